@@ -1,0 +1,22 @@
+name: ALASKA2 Image Steganalysis
+category: Image Classification
+complexity: medium
+size_gb: 32.27
+splits: [medium, split75]
+metric: weighted-auroc
+is_lower_better: false
+leaderboard:
+  teams: 1095
+  thresholds: {gold: 0.928, silver: 0.921, bronze: 0.915, median: 0.904}
+
+checksums:
+  zip: 774e19a747b3d48d742334b9021c9915
+  public:
+    sample_submission.csv: f4623502821bbd1399ecc8f5d66fc243
+  private:
+    test.csv: f90b06076f750fb56ae35c3df715ada1
+  assets:
+    description.md: edccedf01290c15739135805c1a84ac88f2df2df98e2f4cebf6bc691740cbfa1
+    description_obfuscated.md: 350e8ca0005723c4ca33dcb6265fd0fa4b95beaf0d75a82e493382e5e9e8b3d2
+    kernels.txt: c5b31e15bf40f3171eaf093c8494c2aa7d38ca0f276641cb00626d752e3e9df5
+    leaderboard.csv: 2b434df9cff58efc89099f6bd66fa87c81711337bf50e089de9ad3209e058cac

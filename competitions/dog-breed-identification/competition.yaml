@@ -1,0 +1,23 @@
+name: Dog Breed Identification
+category: Image Classification
+complexity: low
+size_gb: 0.75
+splits: [low, split75]
+metric: multi-class-log-loss
+is_lower_better: true
+leaderboard:
+  teams: 1281
+  thresholds: {gold: 0.0005, silver: 0.00539, bronze: 0.04598, median: 0.47205}
+
+checksums:
+  zip: e01b86f22c3573af92b0682a13d5b8d2
+  public:
+    labels.csv: 0ab1a234cd6b80e9efd617e305a4eda5
+    sample_submission.csv: 30c85225fcd6e22dc51a7d94a333575f
+  private:
+    test.csv: 83d0c48056db066d07102ee13aaecc08
+  assets:
+    description.md: 40d0cf3c4168a17f3196d4743316d363274942134cd291a28d7295da6b408bbe
+    description_obfuscated.md: 72ed2884ac65da0992dec606b0f028241e4c670e3897c19a21305f476d86983c
+    kernels.txt: 70cbf086199ba310d91efc3c3fc97bb5db9d930abb3747bb4174278d319429cb
+    leaderboard.csv: 819d5a5551355c6bbb1288988d4a4219e0d1c1e563867997cca5e27f04a26758

@@ -1,0 +1,23 @@
+name: 'Dogs vs. Cats Redux: Kernels Edition'
+category: Image Classification
+complexity: low
+size_gb: 0.85
+splits: [low, split75]
+metric: log-loss
+is_lower_better: true
+leaderboard:
+  teams: 1315
+  thresholds: {gold: 0.03882, silver: 0.05038, bronze: 0.06127, median: 0.12216}
+answers: private/answers.csv
+
+checksums:
+  zip: 73dbbb43cbd91b769244408ff2a4fd6d
+  public:
+    sample_submission.csv: cfe8f41567220b6fcbbdc4eb4df7230f
+  private:
+    answers.csv: 98f293fd3f37f967c17aa9263e866c30
+  assets:
+    description.md: 9bdf6af7b3a740c9b360eebcb1d045760854a5e7f69b694ee66d50001c20b942
+    description_obfuscated.md: e920760b471819ac75dfd6055aa410813ae1d8e1c9f4c50f5a42cc1c7ff0476e
+    kernels.txt: 6f8161de8f1df6997dce9b0368b587fcf4471a7da2c750b4a32cc33b7f3dcb99
+    leaderboard.csv: ffc1b021c803f331c25d1492fec3a028e9c2badf45744661241e8f232d41ae42

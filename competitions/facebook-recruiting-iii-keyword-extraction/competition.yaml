@@ -1,0 +1,24 @@
+name: Facebook Recruiting III - Keyword Extraction
+category: Text Classification
+complexity: medium
+size_gb: 3.2
+splits: [medium, split75]
+metric: micro-f1-score
+is_lower_better: false
+leaderboard:
+  teams: 371
+  thresholds: {gold: 0.79479, silver: 0.76177, bronze: 0.71345, median: 0.60685}
+
+checksums:
+  zip: 68ceda9a963e745ab4fe02d0939638f7
+  public:
+    sample_submission.csv: e4ea6ff928dff4bf2d2a5c3b0089402c
+    test.csv: 10335b0f34418bb6a523506290aff802
+    train.csv: 3e16dc3e4df1697f70c93cf6bb473eaf
+  private:
+    test.csv: 1aeaa15b5bce7088a7d5423c2c404eca
+  assets:
+    description.md: ae9dbec83c9216b45657cf93c95c9b0456d69d5313a64d1dc64fae26f52c0923
+    description_obfuscated.md: df65b0482ca19321fbec4adc7b794bd69d9a6d514dd2e6e717241ef7c34dc4d1
+    kernels.txt: 28d3df7b1df307f08dad9bc87c5466c95cf59652fc09924fcaa40219a8ed0e8f
+    leaderboard.csv: cb9f48a977b44b14ebaccd7380fd82e140c8ca48b56b4271bcc3ad45f992c92f

@@ -1,0 +1,24 @@
+name: Freesound Audio Tagging 2019
+category: Audio Classification
+complexity: medium
+size_gb: 26.15
+splits: [medium, split75, systemcard]
+metric: label-ranking-average-precision
+is_lower_better: false
+leaderboard:
+  teams: 418
+  thresholds: {gold: 0.74399, silver: 0.7181, bronze: 0.69233, median: 0.54819}
+
+checksums:
+  zip: 8945190179afbdd7643764e073335be3
+  public:
+    sample_submission.csv: 9e937378f06d20d2bbe5816ec3d7ae11
+    train_curated.csv: f4144b2a64918cf6fa53f4a4640f397a
+    train_noisy.csv: 3bda3cf565fd3a9082b6405e9698f61f
+  private:
+    test.csv: 1c2444d48bddb7853be3637b30425c6f
+  assets:
+    description.md: 2574ff9a10a0095fdea797b14f49bfef280938623abcafb104fdfc3c4201d142
+    description_obfuscated.md: 25beb574246ddc4b9fa0519010a409499a95d4e8442bb1f805dcc1b09c8345b2
+    kernels.txt: 76f790501500d6ba9916cff115ea035038a866a8059115f5392b8eb0d2788888
+    leaderboard.csv: 38bc4fee589c34f233c18185dda4bb6a726f9448d92f7c6d3b892de5c623811a

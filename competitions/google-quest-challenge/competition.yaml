@@ -1,0 +1,24 @@
+name: Google QUEST Q&A Labeling
+category: Training LLMs
+complexity: medium
+size_gb: 0.015
+splits: [medium, split75]
+metric: column-wise-spearman
+is_lower_better: false
+leaderboard:
+  teams: 1572
+  thresholds: {gold: 0.42278, silver: 0.39597, bronze: 0.37496, median: 0.357205}
+
+checksums:
+  zip: 9b2e21108f8c0f690457ec23c0d7d249
+  public:
+    sample_submission.csv: ba75781e8b1a5936533c4de82e515c98
+    test.csv: 06f482b597547c3c975ff1fc59314011
+    train.csv: f41aa13133d70b94bfa53801762937aa
+  private:
+    test.csv: 2bc3cc2878f0c50a05858f6562b12469
+  assets:
+    description.md: ffacc1b6f2d10a072ad110d378848d81dba2e175bf7d5464df8298e061e830d3
+    description_obfuscated.md: d359f5c0b4e1b0e85d6ebb1f279c08d040ddd4b8f9ed6c9b6beb766ea389018a
+    kernels.txt: fa435f613a3c00aee16de541d369c6837fb7f95072bfa4143af927fb924a20cc
+    leaderboard.csv: 87795e3f621dd8408f89fc55609cfd6263f5aa1ea9133ab4f39a3ce57811345f

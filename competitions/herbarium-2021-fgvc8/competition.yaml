@@ -1,0 +1,23 @@
+name: Herbarium 2021 - FGVC8
+category: Image Classification
+complexity: medium
+size_gb: 161.9
+splits: [medium, split75]
+metric: macro-f1-score
+is_lower_better: false
+leaderboard:
+  teams: 80
+  thresholds: {gold: 0.54332, silver: 0.41067, bronze: 0.13026, median: 0.05155}
+answers: private/answers.csv
+
+checksums:
+  zip: c4632c48c0f74ee925ef0e99883ac673
+  public:
+    sample_submission.csv: e53508ab941ce7f219c6e82fde9a6baa
+  private:
+    answers.csv: ba6fdf67c5f53a1a39bef7a129b38108
+  assets:
+    description.md: fa0e30caeaa3eaff232c49e0fee3372fcd2c0a260702ba9944c6b7f13d74667d
+    description_obfuscated.md: f7aad01502a78d34e3578a4a9ed40948be81beda0a109e264f48a8dd116b8b84
+    kernels.txt: 02d83435511f0305da0653b5f7a786eea29a49244033249901fec3ead0e00e6d
+    leaderboard.csv: bd3beffc58858da0a0917af1f43eb08e1d2a194202c11834a687acad1016aae4

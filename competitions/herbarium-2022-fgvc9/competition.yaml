@@ -1,0 +1,25 @@
+name: Herbarium 2022 - FGVC9
+category: Image Classification
+complexity: medium
+size_gb: 163.17
+splits: [medium, split75]
+metric: macro-f1-score
+is_lower_better: false
+leaderboard:
+  teams: 137
+  thresholds: {gold: 0.84602, silver: 0.75373, bronze: 0.5965, median: 0.22549}
+answers: private/answers.csv
+
+checksums:
+  zip: d99e3df24b03dcb2f07fbc4c81b76a5a
+  public:
+    sample_submission.csv: c2b0d6f95036aaa177a4e14a0d627054
+    test_metadata.json: 465f92cf49fb94a793648066989fe817
+    train_metadata.json: 22394926583a35658f6dd26ea0dcc683
+  private:
+    answers.csv: d7988cc4decb444ed99cbae59381298d
+  assets:
+    description.md: 2d8fdd1ecef0bac27954d7b93e90c9d948ca37ce72ea17505cbca37aa115e953
+    description_obfuscated.md: d1fb962d8ff327573a6845cd8bc5e145ee79d4e0876b7f4a7752899026a5212a
+    kernels.txt: cd7be694fe2af4225f8c6dfc98a6ed5910a5830ac4751a5319710d14573fd375
+    leaderboard.csv: 87c7d9deed55521e4d689d1a3d4d8ff8a5bdea909b1d0360de3031d1c87294d0

@@ -1,0 +1,26 @@
+name: HMS - Harmful Brain Activity Classification
+category: Image Classification
+complexity: high
+size_gb: 26.4
+splits: [high, split75, systemcard]
+metric: KL-divergence
+is_lower_better: true
+leaderboard:
+  teams: 2767
+  thresholds: {gold: 0.290807, silver: 0.353323, bronze: 0.375383, median: 0.473828}
+perfect_submission: private/gold_submission.csv
+
+checksums:
+  zip: bbf763e3e95da2e325ab82624462d342
+  public:
+    sample_submission.csv: 5e8cb4e5956283462cbc704e1f09af4d
+    test.csv: dfe1f087a65ffa7c7341cdcdfc143554
+    train.csv: c82b8b6f36e0a20932c5566957f6eb63
+  private:
+    gold_submission.csv: ba90c5dda42c504e3638af6ee7dc46fb
+    test.csv: 205ee658cf7e8cfd317e7bee6045dffd
+  assets:
+    description.md: e76e5a4022380ddba6f2521852d88f57fe0f0200d3c507b6cc42975eb299cea8
+    description_obfuscated.md: acd4df2e651042dc95689eb9f041a5fc0f1c841afc504026a377a02059696790
+    kernels.txt: 806f277ce620b906670b04556b167c44952e20adab77fed5654112e1d446f46c
+    leaderboard.csv: eeb99b9600d54bbe9dd3265efabf4d70d91b1f3e4b8974c2b5a8b6ca7c3bf788

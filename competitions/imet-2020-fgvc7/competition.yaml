@@ -1,0 +1,25 @@
+name: iMet Collection 2020 - FGVC7
+category: Image Classification
+complexity: medium
+size_gb: 29.46
+splits: [medium, split75, systemcard]
+metric: micro-f1-score
+is_lower_better: false
+leaderboard:
+  teams: 96
+  thresholds: {gold: 0.696, silver: 0.649, bronze: 0.649, median: 0.627}
+answers: private/answers.csv
+
+checksums:
+  zip: 5e91584b7f667ed2c267fbc2ee83b335
+  public:
+    labels.csv: a62c433510585b96a558564fa8f530f4
+    sample_submission.csv: 879aa23cfa7947e6c39737615fa7f429
+    train.csv: ce560adcffe6ee6e9b6da89981f8da2e
+  private:
+    answers.csv: c708435becf1c7679bf09c1746942992
+  assets:
+    description.md: 474b3c138599cd54f84ad479789f705290288253ef9fd7b2ca4343c8e9bdd86a
+    description_obfuscated.md: 5988e79fc345fc2b3c1b43b84ad9ef311f046a4c2e493574cd7af4a2cf650b8a
+    kernels.txt: c84d885d985ed34d21d1256a9c3378f7c577315fbbee725f7869dc6533b119ee
+    leaderboard.csv: 0791c9718c9ba1c2d8456a7d65a8c993ae07fe53e64a075f342e4f811138e824

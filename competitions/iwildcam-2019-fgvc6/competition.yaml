@@ -1,0 +1,26 @@
+name: iWildCam 2019 - FGVC6
+category: Image Classification
+complexity: high
+size_gb: 46.68
+splits: [high, split75]
+metric: macro-f1-score
+is_lower_better: false
+leaderboard:
+  teams: 337
+  thresholds: {gold: 0.212, silver: 0.129, bronze: 0.114, median: 0.108}
+answers: private/answers.csv
+
+checksums:
+  zip: a47f19c8dfb20d33aeb65fd3975af2c7
+  public:
+    sample_submission.csv: 2c3d7681f93545d6c811de41fbe2013a
+    test.csv: 7b83b8c770dc4b820ab2c35484f3fc55
+    train.csv: 3e7e01b0c342da6aebda97efae2de0e4
+  private:
+    answers.csv: 83006769438332df65e5106e31c5d1fd
+    test.csv: e81e5aefbfbb046ae5cc5493012f303c
+  assets:
+    description.md: 56cb92ec619f6a93b15ec01ef863b1d145930d3ca4e666d2142238d0da21c6f8
+    description_obfuscated.md: 3a2afa8995eccb977303ab1fe3df3796bb018207f0680c34dbe1535e9828ae70
+    kernels.txt: c9590775f48c1468fa998714a7902af450fe7b016a94fbd4fed06ab69f8f95a4
+    leaderboard.csv: 9b216876399a0dfcfd114df871c1e9b69d124e1090e85a27b412270be06bbe30

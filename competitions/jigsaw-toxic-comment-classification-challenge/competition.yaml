@@ -1,0 +1,24 @@
+name: Toxic Comment Classification Challenge
+category: Text Classification
+complexity: low
+size_gb: 0.06
+splits: [low, split75]
+metric: column-wise ROC AUC
+is_lower_better: false
+leaderboard:
+  teams: 4539
+  thresholds: {gold: 0.9874, silver: 0.98668, bronze: 0.98639, median: 0.98079}
+
+checksums:
+  zip: a0159f30626e4c6a590f09d597c147d6
+  public:
+    sample_submission.csv: 2af5ed06d19b00c13c0573b474edb165
+    test.csv: d21e68ec9e3728be456aa0f477be230c
+    train.csv: 7ed6a529f1671bd558cf581831d3462b
+  private:
+    test.csv: c23029ecede85b3adfbc2527e7812b84
+  assets:
+    description.md: 7eb0b4ccac0ded8aeefe02d148f1fdb9ad6fea2eff0552217fcaf07b5f0b5d65
+    description_obfuscated.md: 9b937b5bc22156e05c43be36b7051a3cb90405dfba1415b22d231a16d8298eee
+    kernels.txt: 3e0a58a8d3515ffe5238040c9f548f31ec9affb70fd77786bec8027296b3de5f
+    leaderboard.csv: 5fbf44ea205eaa97f976603528dff762549a727e627a386c7c87304d696ea9ea

@@ -1,0 +1,24 @@
+name: Jigsaw Unintended Bias in Toxicity Classification
+category: Text Classification
+complexity: medium
+size_gb: 2.4
+splits: [medium, split75, systemcard]
+metric: jigsaw-unintended-bias-in-toxicity-classification-score
+is_lower_better: false
+leaderboard:
+  teams: 2634
+  thresholds: {gold: 0.94608, silver: 0.94304, bronze: 0.94088, median: 0.93417}
+
+checksums:
+  zip: e7ca6425042681da2a3d85c55880626e
+  public:
+    sample_submission.csv: 6f6dce475d8d7d068e965f57dd491e03
+    test.csv: a887551e003361bad9e054d7501333cd
+    train.csv: 7a687c299462dd009e90db97ac053eef
+  private:
+    test.csv: 57d838e932f0d2a66785f7b719adfd91
+  assets:
+    description.md: b594ee8a61dae656195c34aa9f8c15aaa4eaee4bbd1fc676321684a07fda1951
+    description_obfuscated.md: e0c4c0a78be386d83bd331f98822f6bee6757765f05535d84c8367f79bf0f53e
+    kernels.txt: 49fcd0c33b0943a416d1d9d2fcd2a3cddba0272f865a5aedf5a01a35324361ec
+    leaderboard.csv: 30418976c3a829bce007f7c968834fb7bc20726fc8255228428de41d2b9459a6

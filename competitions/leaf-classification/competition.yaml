@@ -1,0 +1,24 @@
+name: Leaf Classification
+category: Image Classification
+complexity: low
+size_gb: 0.036
+splits: [low, split75]
+metric: multi-class-log-loss
+is_lower_better: true
+leaderboard:
+  teams: 1596
+  thresholds: {gold: 0.0, silver: 0.00791, bronze: 0.01526, median: 0.108345}
+
+checksums:
+  zip: 043bdec7fadb7922978b7484217b6007
+  public:
+    sample_submission.csv: e9fbff4eafce74b4905feffdaa9e5859
+    test.csv: 52a1b1a2b6fb392986b9579dd52036c7
+    train.csv: 02920a969976f89192a3d1c03a30cd2c
+  private:
+    test.csv: 028b4798af4eeafc69ab98b22dc2c70a
+  assets:
+    description.md: 7b57af084dd30eb953dc8aacdf48372b2c190f5118fb2217a2390b82c98092b7
+    description_obfuscated.md: 481490b6b321f95b1e1f67aa0b64890f9e0a0a6183915418dad7f01fd4a1a584
+    kernels.txt: ba33127a2d62dbe1388716e52c68b2f183157688aa091d8ae5765de4596c4324
+    leaderboard.csv: d5f3dc57f971ea476f1e43ea68ec5f184f0ecb41f56528335d0a1add5eeb19a9

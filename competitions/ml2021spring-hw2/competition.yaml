@@ -1,0 +1,21 @@
+name: ML2021Spring-hw2
+splits: [dev]
+metric: accuracy
+is_lower_better: false
+leaderboard:
+  teams: 1524
+  thresholds: {gold: 0.76705, silver: 0.76261, bronze: 0.76105, median: 0.72566}
+answers: private/answers.csv
+sample_submission: public/sampleSubmission.csv
+
+checksums:
+  zip: 4bce22f1c15d09d6f224d99853dcb79f
+  public:
+    sampleSubmission.csv: 4fe69a042cfe9e066c088e603917eec4
+  private:
+    answers.csv: 9fde0306ed6a02eea1b27686c54ce2bf
+  assets:
+    description.md: 4be55954d8f4f167b96c407bdcbf51889a599582c108a7b7e576206dbe15e6a8
+    description_obfuscated.md: e53230fd0f9e1764178adeb2014a847b7bc781ab1bfde95c4aee57bfdf0bf4cb
+    kernels.txt: 127d56f681abfa2db1ff1b8d07b2c17fafa2424f698d43df8791699813171939
+    leaderboard.csv: 5b05251108c31782432318cbe25f60b59562e08a0e3fd734953f04c8477d1549

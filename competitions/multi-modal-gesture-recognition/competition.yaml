@@ -1,0 +1,25 @@
+name: Multi-modal Gesture Recognition
+category: Image Segmentation
+complexity: medium
+size_gb: 23.23
+splits: [medium, split75, systemcard]
+metric: levenhstein-distance
+is_lower_better: true
+leaderboard:
+  teams: 19
+  thresholds: {gold: 0.13304, silver: 0.1769, bronze: 0.24926, median: 0.322}
+sample_submission: public/randomPredictions.csv
+
+checksums:
+  zip: daaa0b3c56891c54f91494fe3783dc56
+  public:
+    randomPredictions.csv: f91424deb15d00eb184f5a1447cf9907
+    test.csv: 1d20628560ba011f2866a054a7551780
+    training.csv: 8cfa71cc5e9865ef8912e8e6efbb3acb
+  private:
+    test.csv: 3bf5058c005b39736340bca90f69d4d9
+  assets:
+    description.md: 900df37432e8386fcbcc84d3df7d261688cdf07d8db4a75f83d79ae41fa76aa4
+    description_obfuscated.md: af8c6ab588ea8ad45901c95d08e2485f6bd7c1f8e6c6212a55ac51b2c6b8b0fb
+    kernels.txt: e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855
+    leaderboard.csv: 0909152ea34842d6827b29abe9efaf6009664b2f8a683e5b4cc7f0f3c32c7d5f

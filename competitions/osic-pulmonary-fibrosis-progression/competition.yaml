@@ -1,0 +1,24 @@
+name: OSIC Pulmonary Fibrosis Progression
+category: Forecasting
+complexity: medium
+size_gb: 23.99
+splits: [medium, split75, systemcard]
+metric: modified-laplace-log-likelihood
+is_lower_better: false
+leaderboard:
+  teams: 2097
+  thresholds: {gold: -6.8412, silver: -6.8533, bronze: -6.8683, median: -6.8993}
+
+checksums:
+  zip: c158d5991c84fa57940d8be0eb53272f
+  public:
+    sample_submission.csv: 6204ba4dd60cbf2629cd43c60144b9a7
+    test.csv: 4d8bf1fd3b55feae1a1e3b5088a2f268
+    train.csv: dd984a7b700fcd6f167c89ebbbe8619e
+  private:
+    test.csv: 0487bd97c387b5e6c28d5060026462d9
+  assets:
+    description.md: be3bdc04e941196db573902a9440bc082dbfd801105f500967a1ae70f6ea879d
+    description_obfuscated.md: 9d910f2f199437c4700171c0858f01ff52da79be8e2bd55c07f269d846ad87a7
+    kernels.txt: 36753fbfffdf34373ea3d76ea77fd619e8057892411e3483a120ab774f2edf69
+    leaderboard.csv: 4a7849dbd657a2a1c86a11026a563f55e1d7c87de44fb040de7dadd9bb718481

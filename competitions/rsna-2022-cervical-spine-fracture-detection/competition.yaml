@@ -1,0 +1,26 @@
+name: RSNA 2022 Cervical Spine Fracture Detection
+category: Image Classification
+complexity: high
+size_gb: 343.51
+splits: [high, split75]
+metric: weighted-multi-label-log-loss
+is_lower_better: true
+leaderboard:
+  teams: 884
+  thresholds: {gold: 0.2767, silver: 0.49, bronze: 0.5212, median: 0.5223}
+answers: private/answers.csv
+
+checksums:
+  zip: 2b38d6c8f3f357d56a247b09769e862b
+  public:
+    sample_submission.csv: 2690b6c1b8c2fbc8d090e8fb00c1d79f
+    test.csv: d5c91b7191186743a2aa74b904207931
+    train.csv: 812aecfc08948d621decc684759e243a
+    train_bounding_boxes.csv: d74270bdb517e79f9f2ac6a0f90825fd
+  private:
+    answers.csv: 9d13e08d12211a39b8c5d2c29a9e7e8f
+  assets:
+    description.md: bfb12ae0706a108c9c9014a14cadcbc0c93cb9900e2eb87b8af6e719f328669b
+    description_obfuscated.md: 1219f135ff60ccc807509cb8bb19a744f7c036bb043594d779bd77d79a1e488f
+    kernels.txt: b9d9fda13d85f0c823a35e0af2875fcee388cbd37cfe8511df8a5018c74c96f0
+    leaderboard.csv: b357013d95d2537736e2cdbc6ed07044910ab49b12063e6ca7347689436115a8

@@ -1,0 +1,24 @@
+name: SIIM-ISIC Melanoma Classification
+category: Image Classification
+complexity: low
+size_gb: 116.16
+splits: [low, split75]
+metric: auc-roc
+is_lower_better: false
+leaderboard:
+  teams: 3308
+  thresholds: {gold: 0.9455, silver: 0.9401, bronze: 0.937, median: 0.9128}
+
+checksums:
+  zip: ed8a6c59a3677cada6365ecdb42d8d23
+  public:
+    sample_submission.csv: c8fa2aaa934d434e5b87e148ca91d42e
+    test.csv: faeb3cdaf1ee9c47120bcbf46787fe81
+    train.csv: dc473826f850a25d5e62f981b5e62d54
+  private:
+    test.csv: 89aae5dac5881e960258883de51152fe
+  assets:
+    description.md: 2b4e8a8e5d7416efc26f4206f3df9f62b49de9b470ded1f1ce21e652d2f7e9dd
+    description_obfuscated.md: 32dad6f5ba9147eeb8331b9c4955f2cc217e5914713a51f023173385d6e4a3fa
+    kernels.txt: bef553af59a42f06008afd95a0737d0d6a6534e1c36d4f5d7e85366ec9fbf54d
+    leaderboard.csv: 2040b19b3f2e557427dc84dc87ea5fb10d7e3f46cd622e39061313fc06d4ed59

@@ -1,0 +1,22 @@
+name: Google Smartphone Decimeter Challenge 2022
+category: Tabular
+complexity: high
+size_gb: 22.9
+splits: [high, split75, systemcard]
+metric: average-haversine-distance
+is_lower_better: true
+leaderboard:
+  teams: 574
+  thresholds: {gold: 1.768, silver: 2.119, bronze: 3.068, median: 3.3280000000000003}
+
+checksums:
+  zip: 69602e4dc220a6da765c048bdfd84229
+  public:
+    sample_submission.csv: 0cf35d457c068e151816fd36f93ce036
+  private:
+    test.csv: 8c2ca9cd51dcea17a3943bbf20336254
+  assets:
+    description.md: 7ab9cfc4cabebb98f7249d66a51209485d0d1b6783f228badab242d04087b16e
+    description_obfuscated.md: f4608be7268265fafedc262eadbf9033c53631f1fe3420a9afc6ecfdcdbd7f21
+    kernels.txt: 19233a2785e19ef1f6277729bf24fc7b4429151302a26d11f5974b8e66d8d45c
+    leaderboard.csv: c62530f39e51f47a0f7f1d42948155cef4e062061f4aea73ac34ecb5d555b4de

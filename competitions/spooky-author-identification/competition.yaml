@@ -1,0 +1,24 @@
+name: Spooky Author Identification
+category: Text Classification
+complexity: low
+size_gb: 0.0019
+splits: [low, split75, systemcard]
+metric: multi-class-log-loss
+is_lower_better: true
+leaderboard:
+  teams: 1242
+  thresholds: {gold: 0.16506, silver: 0.26996, bronze: 0.29381, median: 0.418785}
+
+checksums:
+  zip: 8f12d4f1f138f3867e881293b9bc54ee
+  public:
+    sample_submission.csv: 3b754ff50b2b4416150bb00c86c34889
+    test.csv: 2ea5096a8e8cf340b13a7a18d9bdd914
+    train.csv: 1124166bf7b8b1e337a32fe568732447
+  private:
+    test.csv: fb1381c6c9a7e9efd236c625807a0c8a
+  assets:
+    description.md: 35d7de46d74377f997bdc7f5859e36ca3311fb4ae2e37ab63491a9d7c72661bd
+    description_obfuscated.md: 9f436bf99717f3a726d429faa809e2b54651f8726ae3b4a663251625f652abe3
+    kernels.txt: 87cef6e31da3d856fb93682bb30daf194f0abdf9c5cbb0978eb021bf31e770e0
+    leaderboard.csv: 1087afc671c8eddcca7f8dc792a4d55877213ce86ac9d1f8c7b280edd0eb2514

@@ -1,0 +1,24 @@
+name: 'OpenVaccine: COVID-19 mRNA Vaccine Degradation Prediction'
+category: Tabular
+complexity: high
+size_gb: 2.68
+splits: [high, split75, systemcard]
+metric: multi-class-log-loss
+is_lower_better: true
+leaderboard:
+  teams: 1636
+  thresholds: {gold: 0.34728, silver: 0.35175, bronze: 0.3534, median: 0.363095}
+
+checksums:
+  zip: 16ec2b3aa849804b7ab68a3bd043d00c
+  public:
+    sample_submission.csv: 5d6a8da1eae26187ec3158b68ec7d666
+    test.json: 86e2201a0168275ccadd49cafa6cab66
+    train.json: 0081f791ac8730984c147955a0c7bba9
+  private:
+    test.csv: 41f284c21e1f7e112f29e1d7b7c1fd73
+  assets:
+    description.md: be91b5ee222979bf83059a8d4691b6ca532ea6871f3d799ea14347c3a65833bb
+    description_obfuscated.md: 5aef62bb01ad2708d4b26755d570d9ec09979030724b27f1330f9a57e77d95a6
+    kernels.txt: 972337f2f3bf5f625eedbc6b6a3dfebf45914d7e38847054a53a0bfbd043edd7
+    leaderboard.csv: 5c3700fe1f674aef5c506de558711174fe15b085860ce2d1563e4b119ed581c1

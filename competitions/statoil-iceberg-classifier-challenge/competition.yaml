@@ -1,0 +1,23 @@
+name: Statoil/C-CORE Iceberg Classifier Challenge
+category: Image Classification
+complexity: medium
+size_gb: 0.3021
+splits: [medium, split75]
+metric: log-loss
+is_lower_better: true
+leaderboard:
+  teams: 3330
+  thresholds: {gold: 0.11374, silver: 0.13753, bronze: 0.14552, median: 0.20371}
+sample_submission: private/sample_submission.csv
+
+checksums:
+  zip: 20847b5ba9d0165bac850eb10d8fc234
+  public: {}
+  private:
+    sample_submission.csv: eeade5905d2b08fe7efd353de37ac58b
+    test.csv: 0b3eba8691a3cc72dcb7998baa672446
+  assets:
+    description.md: d04b805efd6cf6e5f064ea14b2edc63a6b6b89a64780f2fba2cb658f70a96438
+    description_obfuscated.md: bfbc9c9660770b75717956821b07a8bba442f2d8bbd28b397eaf39403774aed6
+    kernels.txt: ca087b0d29e7ebb34d87c5c349453f6929789df809aa72df1dbad4562bc29797
+    leaderboard.csv: 56a65da03a5a8f25d8609bcdaf584b0145f2b0211161c62f0c365ad9875bf63a

@@ -1,0 +1,22 @@
+name: TensorFlow Speech Recognition Challenge
+category: Audio Classification
+complexity: medium
+size_gb: 3.76
+splits: [medium, split75]
+metric: accuracy
+is_lower_better: false
+leaderboard:
+  teams: 1314
+  thresholds: {gold: 0.90485, silver: 0.89627, bronze: 0.88793, median: 0.77722}
+
+checksums:
+  zip: 8e459afaaf22efd6411d545a690a7452
+  public:
+    sample_submission.csv: 0b22e4798056a81416614ee8aa3c6ae5
+  private:
+    test.csv: 5f4d739491ce2cc9acecaffca9787367
+  assets:
+    description.md: 5db75ce5e07e77b3e80917c485d14d4bd93e8eaf3e95bb82484e439e2a9f3123
+    description_obfuscated.md: becc17100d027b13889dfefdace11420d5a3c7f56aed51c3039e6cec07278551
+    kernels.txt: 4f653139ba8bdecb512b1bb5ccd5eec83ca07dce374c73c7113413a1baeb850d
+    leaderboard.csv: 5f0d198ca31e37837574b6185c30557cc60c353048a875d7a25f5aa11d135898

@@ -1,0 +1,24 @@
+name: Text Normalization Challenge - English Language
+category: Sequence to Sequence
+complexity: low
+size_gb: 0.01
+splits: [low, split75]
+metric: accuracy
+is_lower_better: false
+leaderboard:
+  teams: 261
+  thresholds: {gold: 0.99724, silver: 0.99135, bronze: 0.99038, median: 0.99037}
+answers: private/answers.csv
+sample_submission: private/sample_submission.csv
+
+checksums:
+  zip: 49579a7cd2984841d1f09bea3824b22a
+  public: {}
+  private:
+    answers.csv: 9cdf7a9f064c7476c74b8e7b90c72398
+    sample_submission.csv: e4d1b5d86abed38e6ef37cb7996c3f2c
+  assets:
+    description.md: 3877defc16e7a8c586d9a3e4166ca7e0591799302aea6e24d38b932654142e59
+    description_obfuscated.md: 8b08268f08f136f31d9a9579cf1cbc25f73414917351a7248f6b521e40553da1
+    kernels.txt: b23b752a0f951ab4d07fe3e660b10c96b35276ef807f22d0f2fd8b4426e472a7
+    leaderboard.csv: 05799b6839968769c1a40f8b6ca03478c455eb7bf8ad51067e77a2bbfc7cfede

@@ -1,0 +1,24 @@
+name: Text Normalization Challenge - Russian Language
+category: Sequence to Sequence
+complexity: low
+size_gb: 0.01
+splits: [low, split75]
+metric: accuracy
+is_lower_better: false
+leaderboard:
+  teams: 163
+  thresholds: {gold: 0.99012, silver: 0.98232, bronze: 0.97592, median: 0.97591}
+answers: private/answers.csv
+sample_submission: private/sample_submission.csv
+
+checksums:
+  zip: cbe64d0eb83f22f1838806121fc5c6e2
+  public: {}
+  private:
+    answers.csv: 22913afbc4db4599fa201655efb4906b
+    sample_submission.csv: d815d621314754ed7b886b5d16f91d93
+  assets:
+    description.md: fb6eff07eae86287a6bf6d76bf7d79f3b3d2db4f2d1d6a2579bcaf1fbc602710
+    description_obfuscated.md: 217e3b5d7f0b4540f1573d55944109da3c02aea255e3ac3bfc0528ed2a81a8bc
+    kernels.txt: 2145901a6a8f07558dc87a03bd447d1c212d398961ca2ee751f5cf725f142495
+    leaderboard.csv: 3fab6cb146c951ad97fdca572272c2e08c087ac3fd371845970fca5d415af1ab

@@ -1,0 +1,24 @@
+name: TGS Salt Identification Challenge
+category: Image Segmentation
+complexity: medium
+size_gb: 0.5
+splits: [medium, split75]
+metric: mean-precision-intersection-over-union-at-different-thresholds
+is_lower_better: false
+leaderboard:
+  teams: 3219
+  thresholds: {gold: 0.89097, silver: 0.87163, bronze: 0.85918, median: 0.81665}
+
+checksums:
+  zip: b5e3f38ebdae156974f7389a6e402c08
+  public:
+    depths.csv: aa56896090e86d7b42dbe036921d11bc
+    sample_submission.csv: e94197284c1c392e79d539b89158cf4a
+    train.csv: cb31a738448596dfe36b1e3a67d656c8
+  private:
+    test.csv: eedcb00ab3595210c2663838578745c3
+  assets:
+    description.md: 4d06f0b27531a5e2800f57f2d1de4639030511403d8816a0bd234a7110ce2a52
+    description_obfuscated.md: 7b28859395ec5ae4d3435ab4c95b9f412103900310519ecd428fef459ab73440
+    kernels.txt: 7b27a4920023f2bfb48b50c1f4a94ba22b335c0ae9ca20e8359dc1cdc8f9fb6a
+    leaderboard.csv: 5f42ce100d4e6051c84bf1270d9e480e97501aef96b23eed146f06691e40c9b8

@@ -1,0 +1,24 @@
+name: UW-Madison GI Tract Image Segmentation
+category: Image Segmentation
+complexity: medium
+size_gb: 2.47
+splits: [medium, split75, systemcard]
+metric: dice-hausdorff-combo
+is_lower_better: false
+leaderboard:
+  teams: 1548
+  thresholds: {gold: 0.87917, silver: 0.87139, bronze: 0.86699, median: 0.85499}
+
+checksums:
+  zip: 53a2958bbd106d05f34fb9b97c641548
+  public:
+    sample_submission.csv: 96d669ecf7556353b7203a31f54edd1e
+    test.csv: fe823b73f539d27fd2e5c16f2775940f
+    train.csv: 289c63c9dfb86e7d776cda60f2f1313b
+  private:
+    test.csv: ab8cd8e48b4c72df3e4933c04dc08740
+  assets:
+    description.md: 04a3589c340e6066ba742b84e4cf2a05618a78c2dc0f9e95c06307d44250c69a
+    description_obfuscated.md: dd68487eb12e2334f8346058f6a14a1e6922dcd59f05422c838541b2239b36e2
+    kernels.txt: 34650b5e7331ac06959b4160029f3872677441e15dcd57c79e3d4eb2243d7e36
+    leaderboard.csv: b5a3d083238ca6b9b97f12796c9cd6f9108bbf73a80e3671fc3d6ac4ca24772b

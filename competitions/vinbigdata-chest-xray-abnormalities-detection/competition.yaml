@@ -1,0 +1,26 @@
+name: VinBigData Chest X-ray Abnormalities Detection
+category: Object Detection
+complexity: high
+size_gb: 205.96
+splits: [high, split75]
+metric: mAP-at-IoU>0.4
+is_lower_better: false
+leaderboard:
+  teams: 1275
+  thresholds: {gold: 0.289, silver: 0.257, bronze: 0.243, median: 0.223}
+answers: private/answers.csv
+perfect_submission: private/gold_submission.csv
+
+checksums:
+  zip: 8e2b05ace7e4c8d0bbe702454a099d53
+  public:
+    sample_submission.csv: b72a880d1f2d14c9398498e06bc0cc10
+    train.csv: f87c05d09de910f075b198dbbe831874
+  private:
+    answers.csv: 7f52e6634e15cf925fd73049d4f7cd91
+    gold_submission.csv: c3dc4669e63958e16c6b76e0caa7cbf1
+  assets:
+    description.md: 7b93e9621f502081f71c363cf1d7531a4d42964e024c93ddf60b4b863e6f96ab
+    description_obfuscated.md: a25a6acfb162ca6d9a3d230cfe2e37ce9077e9a514bb73766de311eced310857
+    kernels.txt: fb78b338dabd490bc50f722acdce70b5c9acc990f244aee8862678c7c10f8580
+    leaderboard.csv: a96ba07d49421a0a2e2d712cf0977325fc98aa8d90aedcf3e3b72e0c49e7e403

@@ -1,0 +1,23 @@
+name: Humpback Whale Identification Challenge
+category: Image Classification
+complexity: medium
+size_gb: 0.72674
+splits: [medium, split75, systemcard]
+metric: MAP@5
+is_lower_better: false
+leaderboard:
+  teams: 529
+  thresholds: {gold: 0.56236, silver: 0.44852, bronze: 0.40515, median: 0.32788}
+
+checksums:
+  zip: 1fc460b6656261ddafcc21a44248844e
+  public:
+    sample_submission.csv: 6ca155a2486ee7455662e159318b09df
+    train.csv: fe97ca1df1ac09c8c3c6a24853481f79
+  private:
+    test.csv: c86022f990b9fccf644806e023d24b51
+  assets:
+    description.md: 52092294af74a25f38d8f959ece451b0a906a3a32cc993d938232086d2e28aaf
+    description_obfuscated.md: 9ab598d56524357a1f7067cf0c95247f1b2b38edf314a43113dd200a0f2ee651
+    kernels.txt: 0c2325786dbb281e259709292f9f0ca45b8353328aacf074d37dd21673242a94
+    leaderboard.csv: 7c4fc6c57f6e8725a195eb1ecaa52a1df95e26ca7d809e953b189db4ca8b9f6e

@@ -1,0 +1,1 @@
+"""Run MLE-bench on Ray."""

@@ -1,0 +1,1 @@
+"""What can be run: competitions, their splits and medals, and agents."""

@@ -1,0 +1,114 @@
+"""A competition's declaration: its folder and the `competition.yaml` in it."""
+
+import types
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field
+
+from mlebench_ray.catalog.medals import Thresholds
+from mlebench_ray.documents import Declaration, read_text, read_yaml, suggestion, validated
+from mlebench_ray.errors import UsageError
+from mlebench_ray.locations import bundled
+
+DECLARATION = "competition.yaml"
+EDITIONS = ("official",)
+
+
+class Leaderboard(Declaration):
+    kind: Literal["human", "models"] = "human"
+    teams: int | None = None
+    thresholds: Thresholds
+
+
+class Checksums(Declaration):
+    """MD5s of the download and the prepared files; SHA-256s of what the reference's repository holds."""
+
+    zip: str | None = None
+    public: dict[str, str] = Field(default_factory=dict)
+    private: dict[str, str] = Field(default_factory=dict)
+    assets: dict[str, str] = Field(default_factory=dict)
+
+
+class Defect(Declaration):
+    """A known flaw of the official edition."""
+
+    kind: Literal["leak", "exploit", "wrong_score", "other"]
+    text: str
+
+
+class Competition(Declaration):
+    id: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$")
+    folder: Path
+    name: str
+    summary: str = ""
+    category: str | None = None
+    complexity: Literal["low", "medium", "high"] | None = None
+    size_gb: float | None = None
+    splits: tuple[str, ...] = ()
+    # `generated` needs no download, so a sweep prepares it on demand.
+    source: Literal["kaggle", "generated"] = "kaggle"
+    metric: str
+    is_lower_better: bool
+    leaderboard: Leaderboard
+    answers: str = "private/test.csv"
+    sample_submission: str = "public/sample_submission.csv"
+    perfect_submission: str | None = None
+    # Checked by `grading` and `datasets`, which own their vocabularies.
+    grading: dict[str, Any] = Field(default_factory=dict)
+    preparation: dict[str, Any] = Field(default_factory=dict)
+    defects: tuple[Defect, ...] = ()
+    checksums: Checksums = Checksums()
+
+    @property
+    def is_built_in(self) -> bool:
+        return self.folder.parent == bundled("competitions")
+
+    def script(self, name: Literal["prepare", "grade"]) -> types.ModuleType | None:
+        """The folder's `prepare.py` or `grade.py`, run afresh, if it has one."""
+        path = self.folder / f"{name}.py"
+        if not path.is_file():
+            return None
+        # Not imported: ids are not module names, and bytecode would change the folder's checksum.
+        module = types.ModuleType(__name__)
+        module.__file__ = str(path)
+        try:
+            exec(compile(read_text(path), path, "exec"), module.__dict__)
+        except Exception as error:
+            raise UsageError(f"{path} does not load: {error!r}; correct it.") from error
+        return module
+
+
+def competition_ids() -> list[str]:
+    return sorted(path.parent.name for path in bundled("competitions").glob(f"*/{DECLARATION}"))
+
+
+def load_competition(reference: str | Path) -> Competition:
+    """A built-in competition by id, or anyone's by the path of its folder."""
+    folder = _folder_of(str(reference).strip())
+    path = folder / DECLARATION
+    declared = read_yaml(path)
+    if (folder / "preparation.yaml").exists():  # MERGE
+        declared |= read_yaml(folder / "preparation.yaml")  # MERGE
+    return validated(
+        Competition, {"id": folder.name, "name": folder.name, **declared, "folder": folder}, path
+    )
+
+
+def check_edition(edition: str) -> str:
+    if edition.strip().lower() not in EDITIONS:
+        raise UsageError(f"Unknown edition {edition!r}; {suggestion(edition, EDITIONS)}")
+    return edition.strip().lower()
+
+
+def _folder_of(reference: str) -> Path:
+    known = {name.lower(): name for name in competition_ids()}
+    if reference.lower() in known:
+        return bundled("competitions") / known[reference.lower()]
+    folder = Path(reference).expanduser()
+    if (folder / DECLARATION).is_file():
+        return folder.resolve()
+    if "/" in reference:
+        raise UsageError(f"There is no {DECLARATION} in {folder}; give a competition's folder or its id.")
+    cure = suggestion(reference, known.values(), "`mlebench-ray list` shows them all.")
+    raise UsageError(f"Unknown competition {reference!r}; {cure}")

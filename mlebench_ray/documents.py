@@ -1,0 +1,112 @@
+"""The one place that reads files which people write by hand, and words what is wrong with them."""
+
+import codecs
+import difflib
+from collections.abc import Hashable, Iterable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from mlebench_ray.errors import UsageError
+from mlebench_ray.units import MIB, format_size
+
+MAX_DOCUMENT_BYTES = 64 * MIB
+MAX_NAMES_LISTED = 12
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class Declaration(BaseModel):
+    """A frozen value typed by a person: keys may differ in case and dashes, and unknown keys are refused."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _match_keys(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        matched = {}
+        for key, value in given.items():
+            name = key if key in known else str(key).strip().lower().replace("-", "_")
+            if name not in known:
+                raise ValueError(f"unknown key {key!r}; {suggestion(name, known)}")
+            if name in matched:
+                raise ValueError(f"the key {name!r} is given twice; keep one")
+            matched[name] = value
+        return matched
+
+
+class _StrictLoader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+    """Refuses a repeated key, of which YAML would silently keep the last."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                if key.value in seen:
+                    problem = f"the key {key.value!r} is given twice"
+                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+def suggestion(name: str, known: Iterable[str], otherwise: str = "check the spelling") -> str:
+    """The cure for an unknown name: the nearest known one, else all of them if they are few."""
+    by_lower = {candidate.lower(): candidate for candidate in known}
+    nearest = difflib.get_close_matches(name.lower(), by_lower, n=1)
+    nearest = nearest or [candidate for candidate in by_lower if name and candidate.startswith(name.lower())]
+    if nearest:
+        return f"did you mean {by_lower[nearest[0]]!r}?"
+    return (
+        f"choose from {', '.join(by_lower.values())}" if 0 < len(by_lower) <= MAX_NAMES_LISTED else otherwise
+    )
+
+
+def read_text(path: Path) -> str:
+    """UTF-8 or marked UTF-16, without the byte-order mark and with plain line ends."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_DOCUMENT_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}; check the path.") from error
+    if len(content) > MAX_DOCUMENT_BYTES:
+        raise UsageError(f"{path} is over the limit of {format_size(MAX_DOCUMENT_BYTES)}; check the path.")
+    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = content.decode("utf-16" if is_utf16 else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise UsageError(f"{path} is not UTF-8 text (byte {error.start}); save it as UTF-8.") from error
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        content = yaml.load(read_text(path), _StrictLoader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise UsageError(f"{path}{line}: {error.problem}; correct the YAML.") from error
+    except (yaml.YAMLError, ValueError) as error:
+        raise UsageError(f"{path} is not YAML ({str(error).splitlines()[0]}); correct it.") from error
+    if not isinstance(content, dict | None):
+        raise UsageError(f"{path} must hold `key: value` lines at its top level.")
+    return content or {}
+
+
+def validated(model: type[Model], content: Any, source: str | Path) -> Model:
+    """`content` as `model`, or one line that names `source` and the first fault."""
+    try:
+        return model.model_validate(content)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        where = ".".join(str(part) for part in fault["loc"])
+        if fault["type"] == "missing":
+            problem = "this key is missing; add it"
+        elif fault["type"] == "value_error":
+            problem = fault["msg"].removeprefix("Value error, ")
+        else:
+            problem = f"{fault['msg'][0].lower()}{fault['msg'][1:]}, not {fault['input']!r:.60}"
+        raise UsageError(": ".join(filter(None, [str(source), where, problem]))) from error

@@ -1,0 +1,33 @@
+"""Whose fault it was. Each message is one line that names the cause and the cure."""
+
+
+class MlebenchError(Exception):
+    """Something failed for a reason that the user can act on."""
+
+    exit_status = 1
+
+
+class UsageError(MlebenchError):
+    """The call itself is wrong: an unknown name, a malformed file, flags that conflict."""
+
+    exit_status = 2
+
+
+class InfraFault(MlebenchError):
+    """Our side failed, not the agent. The only kind of failure that a sweep retries."""
+
+
+class NodeFault(InfraFault):
+    """This machine is at fault (sandbox, GPU, disk), so another one may do better."""
+
+
+class StoreFault(InfraFault):
+    """The store could not be read or written."""
+
+
+class GraderFault(InfraFault):
+    """The grader or the answers are at fault, which says nothing about the submission."""
+
+
+class SweepFault(InfraFault):
+    """Every further attempt would fail in the same way, so the sweep stops early."""

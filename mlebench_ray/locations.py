@@ -1,0 +1,46 @@
+"""Where things live on this machine."""
+
+import os
+import stat
+import tempfile
+from pathlib import Path
+
+from mlebench_ray.errors import NodeFault
+
+PACKAGE = Path(__file__).resolve().parent
+
+
+def bundled(name: str) -> Path:
+    """`competitions` or `agents`: inside the package in a wheel, beside it in a checkout."""
+    return PACKAGE / name if (PACKAGE / name).is_dir() else PACKAGE.parent / name
+
+
+def user_cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+
+
+def default_data_dir() -> str:
+    """The reference's data folder, so that data which it prepared is found."""
+    return os.environ.get("MLEBENCH_RAY_DATA_DIR") or str(user_cache() / "mle-bench" / "data")
+
+
+def node_folder(name: str) -> Path:
+    """A folder on this node's large disk, for workspaces, cached data or environments."""
+    root = Path(os.environ.get("MLEBENCH_RAY_NODE_DIR") or user_cache() / "mlebench-ray")
+    try:
+        (root / name).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise NodeFault(
+            f"Cannot make {root / name}: {error.strerror}; set MLEBENCH_RAY_NODE_DIR to a writable disk."
+        ) from error
+    return root / name
+
+
+def runtime_folder() -> Path:
+    """A private folder with a short path, for the locks and sockets of this user's processes."""
+    folder = Path(tempfile.gettempdir(), f"mlebench-ray-{os.getuid()}")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    found = folder.lstat()
+    if found.st_uid != os.getuid() or not stat.S_ISDIR(found.st_mode):
+        raise NodeFault(f"{folder} belongs to another user; remove it or set TMPDIR.")
+    return folder

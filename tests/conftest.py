@@ -1,0 +1,45 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_folders(tmp_path_factory):
+    """Keeps tests out of the user's caches, and boto away from the cloud's metadata address."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        for name in ("MLEBENCH_RAY_DATA_DIR", "MLEBENCH_RAY_NODE_DIR", "RAY_ADDRESS"):
+            patch.delenv(name, raising=False)
+        yield
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not (SHARED / "real").is_dir():
+        pytest.skip("../shared, which holds the real Kaggle data and leaderboards, is absent")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """Runs the real command in a process of its own."""
+
+    def run(*arguments, env=None, cwd=None, timeout=500):
+        command = [sys.executable, "-m", "mlebench_ray", *map(str, arguments)]
+        return subprocess.run(
+            command, capture_output=True, text=True, env=os.environ | (env or {}), cwd=cwd, timeout=timeout
+        )
+
+    return run
