@@ -1,0 +1,292 @@
+"""An agent's declaration: its folder, and the variants that the `config.yaml` in it names."""
+
+import codecs
+import json
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path, PurePosixPath
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+
+from mlebench_ray.documents import Declaration, read_text, read_yaml, suggestion, validated
+from mlebench_ray.errors import UsageError
+from mlebench_ray.locations import bundled
+
+CONFIG = "config.yaml"
+START = "start.sh"
+
+_SECRET = re.compile(r"\$\{\{\s*secrets\.([A-Za-z_]\w*)\s*\}\}", re.ASCII)
+_VARIABLE_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
+_ANCHOR_HOLDER = re.compile(r"(defaults?|common|vars|([._]|x-).*)", re.IGNORECASE)
+_BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+
+
+class Agent(BaseModel):
+    """One variant of an agent. `start` and `dockerfile` are relative to `folder`.
+
+    `requirements` holds the lines of a pip requirements file. `env_vars` names secrets but holds none.
+    """
+
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    description: str = ""
+    folder: Path
+    start: str = START
+    arguments: list[str] = Field(default_factory=list)
+    env_vars: dict[str, str] = Field(default_factory=dict)
+    image: str | None = None
+    dockerfile: str | None = None
+    requirements: list[str] = Field(default_factory=list)
+    privileged: bool = False
+    step_limit: int | None = None
+    runs_generated_code: bool = True
+
+    @property
+    def secret_names(self) -> list[str]:
+        return sorted({name for value in self.env_vars.values() for name in _SECRET.findall(value)})
+
+    def environment(self, secrets: Mapping[str, str]) -> dict[str, str]:
+        """`env_vars` with the secrets filled in."""
+        if missing := [name for name in self.secret_names if not secrets.get(name)]:
+            raise UsageError(
+                f"The agent {self.name!r} needs the secret {', '.join(missing)}; "
+                "export it where you launch the sweep."
+            )
+        return {
+            name: _SECRET.sub(lambda match: secrets[match[1]], value) for name, value in self.env_vars.items()
+        }
+
+
+class _Settings(Declaration):
+    """One entry of `config.yaml`."""
+
+    description: str = ""
+    start: str = START
+    kwargs: dict[str, Any] = Field(default_factory=dict)
+    kwargs_type: Literal["argparse", "omegaconf"] = "argparse"
+    env_vars: dict[str, Any] = Field(default_factory=dict)
+    image: str | None = None
+    dockerfile: str | None = None
+    requirements: Any = None
+    privileged: bool = False
+    step_limit: int | None = Field(default=None, gt=0)
+    runs_generated_code: bool = True
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_empty_settings(cls, given: Any) -> Any:
+        if isinstance(given, dict):
+            return {key: value for key, value in given.items() if value is not None}
+        return {} if given is None else given
+
+    @field_validator("kwargs")
+    @classmethod
+    def _check_kwargs(cls, kwargs: dict[str, Any]) -> dict[str, Any]:
+        for key, value in kwargs.items():
+            if _SECRET.search(_as_text(value)):
+                raise ValueError(f"{key} holds a secret, which a command line would show; use env_vars")
+        return kwargs
+
+    @field_validator("env_vars")
+    @classmethod
+    def _check_env_vars(cls, env_vars: dict[str, Any]) -> dict[str, str]:
+        texts = {name: "" if value is None else _as_text(value) for name, value in env_vars.items()}
+        for name, text in texts.items():
+            if not _VARIABLE_NAME.fullmatch(name):
+                raise ValueError(f"{name!r} is not a variable's name; use letters, digits and underscores")
+            if "${{" in _SECRET.sub("", text):
+                raise ValueError(f"{name} has a malformed secret; write it like ${{{{ secrets.NAME }}}}")
+        return texts
+
+    @field_validator("requirements")
+    @classmethod
+    def _check_requirements(cls, given: Any) -> str | list[str]:
+        if all(isinstance(line, str) for line in (given if isinstance(given, list) else [given])):
+            return given
+        raise ValueError("give the name of a requirements file, or a list like [numpy, pandas>=2]")
+
+    def arguments(self) -> list[str]:
+        if self.kwargs_type == "omegaconf":
+            return [f"{key}={_as_text(value)}" for key, value in self.kwargs.items()]
+        arguments = []
+        for key, value in self.kwargs.items():
+            values = value if isinstance(value, list) else [] if value is None else [value]
+            arguments += [f"--{key}", *map(_as_text, values)]
+        return arguments
+
+
+def built_in_agents() -> list[Agent]:
+    return [
+        _agent(folder, name, entries[name])
+        for folder in _built_in_folders()
+        for entries in [_entries(folder)]
+        for name in _variant_names(folder, entries)
+    ]
+
+
+def load_agent(name_or_path: str | Path) -> Agent:
+    """A built-in agent by name, or anyone's as `FOLDER`, `FOLDER/VARIANT` or `FOLDER:ID`."""
+    reference = str(name_or_path).strip()
+    if not reference:
+        raise UsageError("The agent's name is empty; give a built-in agent's name or a folder.")
+    local = _locate(Path(reference).expanduser())
+    built_in = _locate_built_in(reference) if isinstance(name_or_path, str) or not local else None
+    if built_in and local and local[0] != built_in[0]:
+        raise UsageError(
+            f"{reference!r} is both a built-in agent and a folder here; "
+            f"write ./{reference} for the folder, or {built_in[0]} for the built-in one."
+        )
+    found = built_in or local
+    if not found:
+        raise _unknown(reference)
+    folder, variant = found
+    entries = _entries(folder)
+    name = _choose(folder, entries, variant)
+    return _agent(folder, name, entries[name])
+
+
+def _is_agent_folder(folder: Path) -> bool:
+    # Unlike Path's, these answer False for a name that is too long or a folder that is closed.
+    return any(os.path.isfile(folder / name) for name in (START, CONFIG))  # noqa: PTH113
+
+
+def _built_in_folders() -> list[Path]:
+    return sorted(folder for folder in bundled("agents").iterdir() if _is_agent_folder(folder))
+
+
+def _locate_built_in(reference: str) -> tuple[Path, str] | None:
+    name, *variant = re.split("[/:]", reference, maxsplit=1)
+    folders = {folder.name.lower(): folder for folder in _built_in_folders()}
+    return (folders[name.lower()], "".join(variant)) if name.lower() in folders else None
+
+
+def _locate(path: Path) -> tuple[Path, str] | None:
+    """The folder that `path` means, and the variant that it asks for."""
+    text = str(path)
+    readings = [(text, "")]
+    readings += [(text[: colon.start()], text[colon.end() :]) for colon in re.finditer(":", text)]
+    if len(path.parts) > 1:
+        readings.append((str(path.parent), "" if path.name in (START, CONFIG) else path.name))
+    for folder, variant in readings:
+        if folder and _is_agent_folder(Path(folder)):
+            return Path(folder).resolve(), variant
+    return None
+
+
+def _unknown(reference: str) -> UsageError:
+    path = Path(reference).expanduser()
+    if os.path.isdir(path):  # noqa: PTH112
+        return UsageError(f"There is no {START} in {path}; add the script that starts the agent.")
+    if "/" in reference:
+        return UsageError(f"There is no agent's folder at {path}; check the path.")
+    names = [folder.name for folder in _built_in_folders()]
+    cure = suggestion(reference, names, "`mlebench-ray list --agents` shows them all.")
+    return UsageError(f"Unknown agent {reference!r}; {cure}")
+
+
+def _entries(folder: Path) -> dict[str, Any]:
+    """The top-level entries of the folder's config that could be agents, by id."""
+    path = folder / CONFIG
+    declared = read_yaml(path) if path.exists() else {}
+    if not declared:
+        return {folder.name: {}}
+    entries = {
+        str(name): settings
+        for name, settings in declared.items()
+        if "/" in str(name) or str(name) == folder.name or _has_settings(settings)
+    }
+    if not entries:
+        raise UsageError(f"{path} declares no agent; indent its settings under a line `{folder.name}:`.")
+    return entries
+
+
+def _has_settings(entry: Any) -> bool:
+    keys = {str(key).lower().replace("-", "_") for key in entry} if isinstance(entry, dict) else set()
+    return bool(keys & _Settings.model_fields.keys())
+
+
+def _variant_names(folder: Path, entries: dict[str, Any]) -> list[str]:
+    """The ids that are agents, as against the entries that only lend their settings through anchors."""
+    # A renamed folder's old name survives in `old/variant` and in `start: old/start.sh`.
+    starts = [str(entry.get("start")) for entry in entries.values() if isinstance(entry, dict)]
+    stems = {folder.name, *(text.partition("/")[0] for text in [*entries, *starts] if "/" in text)}
+    named = [name for name in entries if name.partition("/")[0] in stems]
+    return named or [name for name in entries if not _ANCHOR_HOLDER.fullmatch(name)] or list(entries)
+
+
+def _choose(folder: Path, entries: dict[str, Any], variant: str) -> str:
+    names = _variant_names(folder, entries)
+    if variant:
+        ending = [name for name in names if name.lower().endswith(f"/{variant.lower()}")]
+        matches = [variant] if variant in entries else ending
+        if not matches:
+            raise UsageError(f"{folder} has no variant {variant!r}; {suggestion(variant, names)}")
+    else:
+        plain = [name for name in names if "/" not in name]
+        matches = [folder.name] if folder.name in names else plain or names
+    if len(matches) > 1:
+        raise UsageError(f"{folder} declares {', '.join(matches)}; choose one, as in {folder}:{matches[0]}")
+    return matches[0]
+
+
+def _agent(folder: Path, name: str, entry: Any) -> Agent:
+    source = f"{folder / CONFIG}: {name}"
+    if not isinstance(entry, dict | None):
+        raise UsageError(f"{source}: expected indented settings such as `start: {START}`, not {entry!r:.60}")
+    settings = validated(_Settings, entry, source)
+    start = _file_in(folder, settings.start, f"{source}: start")
+    _check_script(folder / start)
+    dockerfile = settings.dockerfile and _file_in(folder, settings.dockerfile, f"{source}: dockerfile")
+    requirements = settings.requirements or []
+    if isinstance(requirements, str):
+        text = read_text(folder / _file_in(folder, requirements, f"{source}: requirements"))
+        requirements = text.replace("\\\n", " ").split("\n")
+    steps = settings.env_vars.get("STEP_LIMIT", "")
+    return Agent(
+        name=name,
+        description=settings.description,
+        folder=folder,
+        start=start,
+        arguments=settings.arguments(),
+        env_vars=settings.env_vars,
+        image=settings.image,
+        dockerfile=dockerfile or None,
+        requirements=[bare for line in requirements if (bare := re.sub(r"(^|\s)#.*", "", line).strip())],
+        privileged=settings.privileged,
+        step_limit=settings.step_limit or (int(steps) if steps.isdecimal() else None) or None,
+        runs_generated_code=settings.runs_generated_code or folder.parent != bundled("agents"),
+    )
+
+
+def _file_in(folder: Path, written: str, source: str) -> str:
+    """`written`, which may begin with the folder's present or former name, relative to the folder."""
+    parts = PurePosixPath(written.strip().replace("\\", "/")).parts
+    readings = [parts[1:], parts] if parts[:1] == (folder.name,) else [parts, parts[1:]]
+    for reading in readings:
+        path = folder.joinpath(*reading)
+        if os.path.isfile(path) and ".." not in parts:  # noqa: PTH113
+            if not (path.is_relative_to(folder) and path.resolve().is_relative_to(folder)):
+                raise UsageError(f"{source}: {written} leads out of {folder}; copy the file into it.")
+            return path.relative_to(folder).as_posix()
+    raise UsageError(f"{source}: there is no file {written!r} in {folder}; add it or correct the path.")
+
+
+def _check_script(path: Path) -> None:
+    """Refuses what bash would trip over, since the attempt's failure would count against the agent."""
+    try:
+        script = path.read_bytes()
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}; check its permissions.") from error
+    if script.startswith(_BYTE_ORDER_MARKS):
+        raise UsageError(
+            f"{path} begins with a byte-order mark, which bash misreads; save it as plain UTF-8."
+        )
+    if b"\r\n" in script or (b"\r" in script and b"\n" not in script):
+        raise UsageError(f"{path} has CRLF or CR line ends, which bash misreads; save it with LF line ends.")
+
+
+def _as_text(value: Any) -> str:
+    return json.dumps(value, default=str) if isinstance(value, dict | list | None) else str(value)
