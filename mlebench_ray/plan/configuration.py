@@ -1,0 +1,69 @@
+"""What is being measured, and the attempts that measure it."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cached_property
+
+from pydantic import BaseModel, ConfigDict
+
+from mlebench_ray.units import format_size
+
+
+def short_hash(content: object) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class Resources:
+    cpus: float
+    gpus: float
+    memory: int | None  # bytes; None is a share of the node in proportion to `cpus`
+
+    def __str__(self) -> str:
+        parts = [f"{self.cpus:g} CPU", f"{self.gpus:g} GPU" if self.gpus else None]
+        return ", ".join(filter(None, [*parts, self.memory and format_size(self.memory)]))
+
+
+class Configuration(BaseModel):
+    """Everything that can change a result, competition and seed aside. Reports never pool two."""
+
+    model_config = ConfigDict(frozen=True)
+
+    agent: str
+    agent_sha256: str
+    model: str | None = None
+    cpus: float | None = None
+    gpus: float | None = None
+    memory: int | None = None
+    time_limit_s: float | None = None
+    step_limit: int | None = None
+    network: str = "none"
+    edition: str = "official"
+    obfuscated: bool = False
+
+    @cached_property
+    def id(self) -> str:
+        # Defaults are left out, so that a setting added later changes no stored id.
+        return short_hash(self.model_dump(mode="json", exclude_defaults=True))
+
+    @cached_property
+    def resources(self) -> Resources:
+        return Resources(self.cpus or 0, self.gpus or 0, self.memory)
+
+    @property
+    def name(self) -> str:
+        """Its place in a sweep's grid. One name has one content within a sweep."""
+        details = filter(None, [self.model, str(self.resources) if self.cpus else None])
+        return f"{self.agent} ({listed})" if (listed := ", ".join(details)) else self.agent
+
+
+@dataclass(frozen=True)
+class Attempt:
+    configuration: Configuration
+    competition_id: str
+    seed: int
+
+    @cached_property
+    def id(self) -> str:
+        return short_hash([self.configuration.id, self.competition_id, self.seed])

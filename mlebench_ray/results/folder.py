@@ -1,0 +1,47 @@
+"""One object for everything that is stored under a sweep's `--out`."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mlebench_ray.results.manifest import Manifest, read_manifest
+from mlebench_ray.results.rows import AttemptRow, SnapshotRow
+from mlebench_ray.results.tables import Table
+from mlebench_ray.results.tries import Tries
+from mlebench_ray.store import Store
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+SUBMISSION = "submission/submission.csv"
+AGENT_LOG = "logs/agent.log"
+
+
+class SweepFolder:
+    def __init__(self, url: str | Path, patience_s: float = 0) -> None:
+        self.store = Store(url, patience_s)
+        self.attempts = Table(self.store, "attempts", AttemptRow)
+        self.snapshots = Table(self.store, "snapshots", SnapshotRow)
+        self.tries = Tries(self.store)
+
+    def manifest(self) -> Manifest:
+        return read_manifest(self.store)
+
+    def artifacts(self, attempt_id: str, try_number: int) -> Store:
+        """Holds `submission/`, `code/`, `logs/` and `snapshots/`."""
+        return self.store / f"artifacts/{attempt_id}/{try_number}"
+
+    def results(self) -> "pd.DataFrame":
+        """One row for each attempt that has ended."""
+        order = ["agent", "config_id", "competition_id", "seed"]
+        return self.attempts.read().sort_by([(column, "ascending") for column in order]).to_pandas()
+
+    def save_leaderboard(self, competition_id: str, scores: list[float]) -> None:
+        self.store.write(f"inputs/leaderboards/{competition_id}.json", json.dumps(scores).encode())
+
+    def leaderboard(self, competition_id: str) -> list[float] | None:
+        """The scores, best first, if they could be had when the sweep was launched."""
+        try:
+            return json.loads(self.store.read(f"inputs/leaderboards/{competition_id}.json"))
+        except FileNotFoundError:
+            return None

@@ -1,0 +1,146 @@
+"""`sweep.json`: what a sweep set out to run, and on what."""
+
+import json
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Any
+
+from pydantic import BaseModel, Field, ValidationError
+
+from mlebench_ray.catalog.competition import Competition
+from mlebench_ray.catalog.medals import Thresholds
+from mlebench_ray.errors import MlebenchError, UsageError
+from mlebench_ray.plan.configuration import Attempt, Configuration
+from mlebench_ray.store import Store
+
+FORMAT_VERSION = 1
+MANIFEST = "sweep.json"
+
+
+class CompetitionRecord(BaseModel):
+    """The facts that a report needs, so that it depends on neither the catalog nor the data."""
+
+    name: str
+    metric: str
+    is_lower_better: bool
+    thresholds: Thresholds
+    leaderboard: str
+    category: str | None = None
+    complexity: str | None = None
+    splits: tuple[str, ...] = ()
+    is_built_in: bool = True
+    folder_sha256: str | None = None
+    data_digests: dict[str, str] = {}  # by edition
+    data_verified: bool | None = None
+    has_description: bool | None = None
+
+    @classmethod
+    def of(cls, competition: Competition, **more: Any) -> "CompetitionRecord":
+        return cls(
+            **competition.model_dump(
+                include={"name", "metric", "is_lower_better", "category", "complexity", "splits"}
+            ),
+            thresholds=competition.leaderboard.thresholds,
+            leaderboard=competition.leaderboard.kind,
+            is_built_in=competition.is_built_in,
+            **more,
+        )
+
+
+class PlannedConfiguration(BaseModel):
+    configuration: Configuration
+    agent_settings: dict[str, Any] = {}
+    seeds: dict[str, int]  # by competition; seeds run from 0
+
+
+class Manifest(BaseModel):
+    format_version: int = FORMAT_VERSION
+    created_at: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    imported: bool = False
+    spec: dict[str, Any] = {}  # of the latest launch
+    versions: dict[str, str] = {}
+    configurations: dict[str, PlannedConfiguration] = {}
+    competitions: dict[str, CompetitionRecord] = {}
+
+    def attempts(self) -> Iterator[Attempt]:
+        """Everything planned, whether it has run or not."""
+        for planned in self.configurations.values():
+            for competition_id, seeds in planned.seeds.items():
+                for seed in range(seeds):
+                    yield Attempt(planned.configuration, competition_id, seed)
+
+    def grown_by(self, addition: "Manifest") -> "Manifest":
+        """Both plans together. Refuses an addition that would mix unlike results under one name."""
+        if self.imported != addition.imported:
+            raise UsageError("One folder cannot hold both imported and run attempts; choose another --out.")
+        by_name = {planned.configuration.name: planned for planned in self.configurations.values()}
+        configurations = dict(self.configurations)
+        for config_id, planned in addition.configurations.items():
+            earlier = by_name.get(planned.configuration.name, planned)
+            _refuse_other_content(earlier.configuration, planned.configuration)
+            seeds = {name: max(count, earlier.seeds.get(name, 0)) for name, count in planned.seeds.items()}
+            configurations[config_id] = planned.model_copy(update={"seeds": earlier.seeds | seeds})
+        competitions = self.competitions | {
+            name: _grown_competition(name, self.competitions.get(name, record), record)
+            for name, record in addition.competitions.items()
+        }
+        grown = {
+            "created_at": self.created_at,
+            "configurations": configurations,
+            "competitions": competitions,
+        }
+        return addition.model_copy(update=grown)
+
+
+def read_manifest(store: Store) -> Manifest:
+    try:
+        content = json.loads(store.read(MANIFEST))
+        if (found := content["format_version"]) > FORMAT_VERSION:
+            raise MlebenchError(
+                f"{store} is in format {found}, and this release reads up to {FORMAT_VERSION}; "
+                "upgrade mlebench-ray."
+            )
+        return Manifest.model_validate(content)
+    except FileNotFoundError as error:
+        raise UsageError(f"{store} holds no {MANIFEST}; give the --out of a sweep.") from error
+    except (ValidationError, ValueError, KeyError, TypeError) as error:
+        raise MlebenchError(f"{store.locate(MANIFEST)} is damaged; restore it from a copy.") from error
+
+
+def grown_manifest(store: Store, addition: Manifest) -> Manifest:
+    """What `sweep.json` would become. Nothing is written."""
+    return read_manifest(store).grown_by(addition) if store.exists(MANIFEST) else addition
+
+
+def write_manifest(store: Store, manifest: Manifest) -> None:
+    store.write(MANIFEST, manifest.model_dump_json(indent=1).encode())
+
+
+def _refuse_other_content(earlier: Configuration, later: Configuration) -> None:
+    before, after = earlier.model_dump(), later.model_dump()
+    differences = [
+        "the agent's files have changed" if key == "agent_sha256" else f"{key} was {before[key]}, now {value}"
+        for key, value in after.items()
+        if value != before[key]
+    ]
+    if differences:
+        raise UsageError(
+            f"This --out already holds a different {later.name}: {'; '.join(differences)}. "
+            "Undo the change or choose another --out."
+        )
+
+
+def _grown_competition(name: str, earlier: CompetitionRecord, later: CompetitionRecord) -> CompetitionRecord:
+    if any(
+        earlier.data_digests.get(edition, digest) != digest for edition, digest in later.data_digests.items()
+    ):
+        raise UsageError(
+            f"The prepared data of {name} differs from what this sweep ran on; "
+            "use the same --data-dir or choose another --out."
+        )
+    # A built-in folder may change with a release; its data and scores may not.
+    if not (earlier.is_built_in and later.is_built_in) and earlier.folder_sha256 != later.folder_sha256:
+        raise UsageError(
+            f"The folder of {name} has changed since this sweep began; undo the change or choose another --out."
+        )
+    return later.model_copy(update={"data_digests": earlier.data_digests | later.data_digests})

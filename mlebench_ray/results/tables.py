@@ -1,0 +1,114 @@
+"""A table kept as one Parquet file per attempt, with a compacted index that makes reading fast."""
+
+import contextlib
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+from typing import Generic, TypeVar
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from pydantic import BaseModel
+
+from mlebench_ray.errors import MlebenchError, StoreFault
+from mlebench_ray.results.rows import schema_of
+from mlebench_ray.store import Store
+
+PARALLEL_READS = 32
+REINDEX_AFTER_FILES = 200
+_SOURCE = "source"  # in the index: the name and version of the file that a row came from
+
+Row = TypeVar("Row", bound=BaseModel)
+
+
+class Table(Generic[Row]):
+    def __init__(self, store: Store, name: str, row: type[Row]) -> None:
+        self._store = store
+        self._name = name
+        self._row = row
+        self._schema = schema_of(row)
+        self._index_key = f"index/{name}.parquet"
+
+    def write(self, attempt_id: str, rows: Sequence[Row]) -> None:
+        table = pa.Table.from_pylist([row.model_dump() for row in rows], self._schema)
+        self._store.write(self._key(attempt_id), _encoded(table))
+
+    def supersede(self, attempt_id: str, rows: Sequence[Row]) -> None:
+        """Write, after keeping the attempt's earlier file, if any, under `history/`."""
+        with contextlib.suppress(FileNotFoundError):
+            earlier = self._store.read(self._key(attempt_id))
+            stamp = datetime.now(UTC).strftime("%Y%m%dT%H%M%S%f")
+            self._store.write(f"history/{self._name}/{attempt_id}-{stamp}.parquet", earlier)
+        self.write(attempt_id, rows)
+
+    def rows_of(self, attempt_id: str) -> list[Row]:
+        try:
+            table = self._read_file(self._key(attempt_id))
+        except FileNotFoundError:
+            return []
+        return [self._row.model_validate(row, extra="ignore") for row in table.to_pylist()]
+
+    def read(self, reindex_after: int = REINDEX_AFTER_FILES) -> pa.Table:
+        """Every row. Only files that changed since the index was written are opened."""
+        sources = {
+            f"{name} {entry.version}": f"{self._name}/{name}"
+            for name, entry in self._store.list(self._name).items()
+            if name.endswith(".parquet") and not name.startswith((".", "_"))
+        }
+        index = self._read_index()
+        index = index.filter(pc.is_in(index[_SOURCE], pa.array(sources, pa.string())))
+        changed = sorted(sources.keys() - set(index[_SOURCE].unique().to_pylist()))
+
+        def read_source(source: str) -> pa.Table:
+            table = self._conformed(self._read_file(sources[source]))
+            return table.append_column(_SOURCE, pa.array([source] * len(table), pa.string()))
+
+        with ThreadPoolExecutor(1 if self._store.is_local else PARALLEL_READS) as threads:
+            table = pa.concat_tables([index, *threads.map(read_source, changed)]).combine_chunks()
+        if len(changed) >= reindex_after:
+            # A reader may lack the right to write, and loses only speed by it.
+            with contextlib.suppress(StoreFault):
+                Store(self._store.url).write(self._index_key, _encoded(table))
+        return table.drop_columns(_SOURCE)
+
+    def _key(self, attempt_id: str) -> str:
+        return f"{self._name}/{attempt_id}.parquet"
+
+    def _read_index(self) -> pa.Table:
+        schema = self._schema.append(pa.field(_SOURCE, pa.string()))
+        with contextlib.suppress(FileNotFoundError, pa.ArrowException, OSError):
+            index = _decoded(self._store.read(self._index_key))
+            if index.schema.names == schema.names:
+                return index.cast(schema)
+        return schema.empty_table()
+
+    def _read_file(self, key: str) -> pa.Table:
+        content = self._store.read(key)
+        try:
+            return _decoded(content)
+        except (pa.ArrowException, OSError) as error:
+            raise MlebenchError(
+                f"{self._store.locate(key)} is damaged; delete it and run the sweep again to rebuild it."
+            ) from error
+
+    def _conformed(self, table: pa.Table) -> pa.Table:
+        """Columns that an earlier release did not write are null."""
+        if table.schema.equals(self._schema):
+            return table
+        present = set(table.column_names)
+        columns = [
+            table[field.name] if field.name in present else pa.nulls(len(table), field.type)
+            for field in self._schema
+        ]
+        return pa.table(columns, self._schema.names).cast(self._schema)
+
+
+def _encoded(table: pa.Table) -> bytes:
+    sink = pa.BufferOutputStream()
+    pq.write_table(table, sink, write_statistics=False)
+    return sink.getvalue().to_pybytes()
+
+
+def _decoded(content: bytes) -> pa.Table:
+    return pq.ParquetFile(pa.BufferReader(content)).read(use_threads=False)

@@ -1,0 +1,93 @@
+"""The record of each try of an attempt, and the commit that picks the one which counts."""
+
+import contextlib
+from collections import defaultdict
+from datetime import UTC, datetime
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from mlebench_ray.results.rows import Status, Usage
+from mlebench_ray.store import Store
+
+
+class SavedSnapshot(Usage):
+    snapshot: int
+    elapsed_s: float
+    key: str  # within the try's artifacts
+
+
+class Try(Usage):
+    """Written before the try starts, renewed while it runs, and completed when it ends."""
+
+    attempt_id: str
+    number: int
+    slot: str
+    node_id: str
+    claimed_at: datetime = Field(default_factory=lambda: datetime.now(UTC))
+    reserved_seconds: float = 0
+
+    status: Status | None = None
+    fault: Literal["lost_node", "node", "sweep", "other"] | None = None
+    reason: str | None = None
+    on_spot: bool = False
+
+    memory: int | None = None
+    gpu_ids: list[str] = []
+    gpu_model: str | None = None
+    sandbox: str | None = None
+    exit_code: int | None = None
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+    agent_seconds: float | None = None
+    peak_memory_bytes: int | None = None
+    validations: int | None = None
+    submission_saved: bool = False
+    submission_problem: str | None = None
+    notes: list[str] = []
+    snapshots: list[SavedSnapshot] = []
+
+
+class Tries:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def counts(self) -> dict[str, int]:
+        """How many tries each attempt has begun."""
+        counts: dict[str, int] = defaultdict(int)
+        for name in self._store.list("tries"):
+            attempt_id, _, number = name.removesuffix(".json").partition("-")
+            if number.isdigit():
+                counts[attempt_id] = max(counts[attempt_id], int(number))
+        return dict(counts)
+
+    def read(self, attempt_id: str, number: int) -> Try | None:
+        return self._read(f"tries/{attempt_id}-{number}.json")
+
+    def of(self, attempt_id: str) -> list[Try]:
+        found: list[Try] = []
+        while record := self.read(attempt_id, len(found) + 1):
+            found.append(record)
+        return found
+
+    def claim(self, record: Try) -> bool:
+        """Take the try's number, unless another try has it."""
+        return self._store.create(self._key(record), record.model_dump_json().encode())
+
+    def update(self, record: Try) -> None:
+        self._store.write(self._key(record), record.model_dump_json().encode())
+
+    def commit(self, record: Try) -> bool:
+        """Make this try the attempt's result, unless it has one."""
+        return self._store.create(f"commits/{record.attempt_id}.json", record.model_dump_json().encode())
+
+    def committed(self, attempt_id: str) -> Try | None:
+        return self._read(f"commits/{attempt_id}.json")
+
+    def _key(self, record: Try) -> str:
+        return f"tries/{record.attempt_id}-{record.number}.json"
+
+    def _read(self, key: str) -> Try | None:
+        with contextlib.suppress(FileNotFoundError):
+            return Try.model_validate_json(self._store.read(key))
+        return None
