@@ -1,0 +1,1 @@
+"""Turns a competition's raw download into its public and private files."""
