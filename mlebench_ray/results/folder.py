@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from mlebench_ray.plan.folders import PackedFolder, unpacked
 from mlebench_ray.results.manifest import Manifest, read_manifest
 from mlebench_ray.results.rows import AttemptRow, SnapshotRow
 from mlebench_ray.results.tables import Table
@@ -35,6 +36,13 @@ class SweepFolder:
         """One row for each attempt that has ended."""
         order = ["agent", "config_id", "competition_id", "seed"]
         return self.attempts.read().sort_by([(column, "ascending") for column in order]).to_pandas()
+
+    def save_input(self, folder: PackedFolder) -> None:
+        self.store.write(f"inputs/{folder.sha256}.tar", folder.content)
+
+    def input_folder(self, sha256: str, name: str) -> Path:
+        """An agent's or competition's folder as it was at launch, on this node's disk."""
+        return unpacked(sha256, name, lambda: self.store.read(f"inputs/{sha256}.tar"))
 
     def save_leaderboard(self, competition_id: str, scores: list[float]) -> None:
         self.store.write(f"inputs/leaderboards/{competition_id}.json", json.dumps(scores).encode())

@@ -58,6 +58,7 @@ class Manifest(BaseModel):
     created_at: datetime = Field(default_factory=lambda: datetime.now(UTC))
     imported: bool = False
     spec: dict[str, Any] = {}  # of the latest launch
+    launched: dict[str, dict[str, int]] = {}  # the latest launch's seeds, by configuration and competition
     versions: dict[str, str] = {}
     configurations: dict[str, PlannedConfiguration] = {}
     competitions: dict[str, CompetitionRecord] = {}
@@ -68,6 +69,12 @@ class Manifest(BaseModel):
             for competition_id, seeds in planned.seeds.items():
                 for seed in range(seeds):
                     yield Attempt(planned.configuration, competition_id, seed)
+
+    def launched_attempts(self) -> Iterator[Attempt]:
+        """What the latest launch asked for."""
+        for attempt in self.attempts():
+            if attempt.seed < self.launched.get(attempt.configuration.id, {}).get(attempt.competition_id, 0):
+                yield attempt
 
     def grown_by(self, addition: "Manifest") -> "Manifest":
         """Both plans together. Refuses an addition that would mix unlike results under one name."""

@@ -10,6 +10,8 @@ from pydantic import BaseModel, Field
 from mlebench_ray.results.rows import Status, Usage
 from mlebench_ray.store import Store
 
+Fault = Literal["lost_node", "lost_slot", "node", "sweep", "other"]
+
 
 class SavedSnapshot(Usage):
     snapshot: int
@@ -22,13 +24,14 @@ class Try(Usage):
 
     attempt_id: str
     number: int
+    launch: str = ""
     slot: str
     node_id: str
     claimed_at: datetime = Field(default_factory=lambda: datetime.now(UTC))
     reserved_seconds: float = 0
 
     status: Status | None = None
-    fault: Literal["lost_node", "node", "sweep", "other"] | None = None
+    fault: Fault | None = None
     reason: str | None = None
     on_spot: bool = False
 

@@ -1,0 +1,1 @@
+"""The only package that imports Ray: the controller, its slots and its grading pool."""

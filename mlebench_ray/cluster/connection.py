@@ -1,0 +1,166 @@
+"""Finding a running Ray cluster, or starting an embedded one that touches only loopback."""
+
+import contextlib
+import ipaddress
+import logging
+import os
+import site
+import socket
+import sys
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mlebench_ray.errors import MlebenchError, UsageError
+from mlebench_ray.locations import runtime_folder
+from mlebench_ray.units import MIB
+
+NAMESPACE = "mlebench-ray"
+CONNECT_TIMEOUT_S = 10
+# Only small messages pass through Ray, so nearly all memory is left to the attempts.
+OBJECT_STORE_BYTES = 128 * MIB
+_EMBEDDED = "mlebench-ray-embedded"  # a resource that marks a Ray of our own
+
+
+@dataclass(frozen=True)
+class Connection:
+    is_embedded: bool
+    was_open: bool  # by the caller's own `ray.init`, or an earlier call
+
+
+def cluster_address(address: str | None) -> str | None:
+    """Where a lasting cluster listens, or None if an embedded one is called for."""
+    address = (address or os.environ.get("RAY_ADDRESS") or "").strip()
+    if address == "local":
+        return None
+    if address in ("", "auto"):
+        started = _started_here()
+        if address and not started:
+            raise MlebenchError(
+                "No Ray cluster runs on this machine; run `ray start --head` or drop the address."
+            )
+        return started
+    if "://" in address or not address.rpartition(":")[2].isdigit():
+        raise UsageError(
+            f"{address!r} is not a head node's HOST:PORT; give one like 10.0.0.5:6379, or use --cluster."
+        )
+    if not _listens(address):
+        raise MlebenchError(f"Nothing answers at {address}; check the address and that the cluster is up.")
+    return address
+
+
+def is_cluster_available(address: str | None) -> bool:
+    ray = sys.modules.get("ray")
+    if ray and ray.is_initialized():
+        return _EMBEDDED not in ray.cluster_resources()
+    return cluster_address(address) is not None
+
+
+def connect(address: str | None) -> Connection:
+    """Join Ray for the rest of this process's life, unless it has joined already."""
+    # Under `uv run`, Ray would upload the working folder and give each worker an environment of its own.
+    os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
+    import ray
+
+    if ray.is_initialized():
+        is_embedded = _EMBEDDED in ray.cluster_resources()
+        if is_embedded and address not in (None, "local"):
+            raise UsageError(
+                "This process already runs an embedded Ray; call ray.shutdown() to use an address."
+            )
+        return Connection(is_embedded, was_open=True)
+    found = cluster_address(address)
+    options: dict[str, Any] = {"namespace": NAMESPACE, "log_to_driver": False, "logging_level": logging.ERROR}
+    try:
+        if found is None:
+            _start_embedded(options)
+        else:
+            if _is_loopback(found):
+                _stay_on_loopback()
+            ray.init(address=found, **options)
+    except Exception as error:  # Ray raises all kinds, from bad tokens to other versions
+        raise MlebenchError(f"Cannot {f'join Ray at {found}' if found else 'start Ray'}: {error}") from error
+    return Connection(is_embedded=found is None, was_open=False)
+
+
+@contextlib.contextmanager
+def connected(address: str | None) -> Iterator[Connection]:
+    connection = connect(address)
+    try:
+        yield connection
+    finally:
+        if not connection.was_open:
+            sys.modules["ray"].shutdown()
+
+
+def _start_embedded(options: dict[str, Any]) -> None:
+    import ray
+
+    # Without this file in its home, Ray asks the clouds' metadata addresses where it runs.
+    home = runtime_folder() / "ray-home"
+    home.mkdir(exist_ok=True)
+    (home / "ray_bootstrap_config.yaml").write_text("{}")
+    variables = {
+        "HOME": str(home),
+        "PYTHONUSERBASE": site.getuserbase(),
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "RAY_worker_niceness": "0",
+        # Each sandbox has its own cap; Ray's monitor would kill an innocent neighbour.
+        "RAY_memory_monitor_refresh_ms": "0",
+    }
+    _stay_on_loopback()
+    with _environment(variables):
+        ray.init(
+            address="local",
+            include_dashboard=False,
+            object_store_memory=OBJECT_STORE_BYTES,
+            resources={_EMBEDDED: 1},
+            **options,
+        )
+
+
+def _stay_on_loopback() -> None:
+    """Otherwise Ray learns its own address by opening a socket to a public one."""
+    from ray._private import ray_constants
+
+    ray_constants.ENABLE_RAY_CLUSTER = False
+
+
+@contextlib.contextmanager
+def _environment(variables: dict[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in variables}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            os.environ.pop(name) if value is None else os.environ.update({name: value})
+
+
+def _started_here() -> str | None:
+    """What `ray start` noted. Ray's own search would also find another command's embedded Ray."""
+    root = os.environ.get("RAY_TMPDIR") or (tempfile.gettempdir() if sys.platform == "linux" else "/tmp")
+    with contextlib.suppress(OSError):
+        address = Path(root, "ray", "ray_current_cluster").read_text().strip()
+        return address if _listens(address) else None
+    return None
+
+
+def _host(address: str) -> str:
+    return address.rpartition(":")[0].strip("[]")
+
+
+def _listens(address: str) -> bool:
+    with contextlib.suppress(OSError, ValueError, OverflowError):
+        socket.create_connection((_host(address), int(address.rpartition(":")[2])), CONNECT_TIMEOUT_S).close()
+        return True
+    return False
+
+
+def _is_loopback(address: str) -> bool:
+    with contextlib.suppress(ValueError):
+        return ipaddress.ip_address(_host(address)).is_loopback
+    return _host(address) == "localhost"

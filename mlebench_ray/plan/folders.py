@@ -1,0 +1,96 @@
+"""An agent's or competition's folder as one archive whose bytes depend only on its content."""
+
+import hashlib
+import io
+import os
+import tarfile
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from mlebench_ray.errors import InfraFault, NodeFault, UsageError
+from mlebench_ray.locations import node_folder
+from mlebench_ray.units import GIB, format_size
+
+MAX_FOLDER_BYTES = GIB
+MAX_FOLDER_FILES = 20_000
+# Tools rewrite these by themselves, which must not make another agent of the same folder.
+SKIPPED = {
+    *(".git", ".venv", "__pycache__", ".ipynb_checkpoints", ".DS_Store"),
+    *(".mypy_cache", ".pytest_cache", ".ruff_cache"),
+}
+
+
+@dataclass(frozen=True)
+class PackedFolder:
+    sha256: str
+    content: bytes = field(repr=False)
+
+
+def pack(folder: Path) -> PackedFolder:
+    """Links are replaced by what they point to, since no other node could follow them."""
+    files, size = {}, 0
+    try:
+        for path in _files(folder):
+            files[path.relative_to(folder).as_posix()] = path
+            size += path.stat().st_size
+            if size > MAX_FOLDER_BYTES or len(files) > MAX_FOLDER_FILES:
+                raise UsageError(
+                    f"{folder} holds over {format_size(MAX_FOLDER_BYTES)} or {MAX_FOLDER_FILES} files; "
+                    "move data and environments out of it."
+                )
+        archive = io.BytesIO()
+        with tarfile.open(fileobj=archive, mode="w", format=tarfile.GNU_FORMAT) as tar:
+            for name, path in sorted(files.items()):
+                content = path.read_bytes()
+                member = tarfile.TarInfo(name)
+                member.size, member.mode = len(content), 0o755 if path.stat().st_mode & 0o100 else 0o644
+                tar.addfile(member, io.BytesIO(content))
+    except OSError as error:
+        raise UsageError(f"Cannot read {error.filename}: {error.strerror}; mend or remove it.") from error
+    return PackedFolder(hashlib.sha256(archive.getbuffer()).hexdigest(), archive.getvalue())
+
+
+def unpacked(sha256: str, name: str, fetch: Callable[[], bytes]) -> Path:
+    """This node's copy of a packed folder, called `name`. `fetch` is used only if there is none yet."""
+    root = node_folder("inputs")
+    folder = root / sha256 / name
+    if folder.is_dir():
+        return folder
+    content = fetch()
+    if hashlib.sha256(content).hexdigest() != sha256:
+        raise InfraFault(f"The stored folder of {name} is damaged; run the sweep again to store it anew.")
+    try:
+        with (
+            tempfile.TemporaryDirectory(dir=root) as scratch,
+            tarfile.open(fileobj=io.BytesIO(content)) as tar,
+        ):
+            draft = Path(scratch, name)
+            tar.extractall(draft, filter="data")
+            folder.parent.mkdir(exist_ok=True)
+            draft.rename(folder)
+    except OSError as error:
+        if not folder.is_dir():  # else another slot was first
+            raise NodeFault(
+                f"Cannot unpack {name} under {root}: {error.strerror}; free some disk."
+            ) from error
+    return folder
+
+
+def reaches(folder: Path, place: Path) -> bool:
+    """Whether packing `folder` would take in anything under `place`."""
+    place = place.resolve()
+    return place.is_relative_to(folder.resolve()) or any(
+        path.resolve().is_relative_to(place) for path in _files(folder)
+    )
+
+
+def _files(folder: Path) -> Iterator[Path]:
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        here = Path(parent)
+        above = {path.resolve() for path in (here, *here.parents)}
+        folders[:] = [
+            name for name in folders if name not in SKIPPED and (here / name).resolve() not in above
+        ]
+        yield from (here / name for name in names if name not in SKIPPED and (here / name).is_file())

@@ -1,0 +1,138 @@
+"""A sweep as the user asks for it, in a YAML file, in flags or in Python."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from mlebench_ray.documents import Declaration, read_yaml, validated
+from mlebench_ray.errors import UsageError
+from mlebench_ray.plan.configuration import Resources
+from mlebench_ray.units import MIB, parse_duration, parse_size
+
+STANDARD_CPUS, STANDARD_GPUS = 36, 1
+MAX_SEEDS = 10_000
+MIN_MEMORY = 32 * MIB
+SNAPSHOTS_PER_RUN = 24
+MAX_SNAPSHOTS_PER_RUN = 10_000
+
+_SYNONYMS = {"agent": "agents", "competition": "competitions", "model": "models", "list": "list_file"}
+
+
+def _duration(value: Any) -> float:
+    try:
+        return parse_duration(value)
+    except UsageError as error:
+        raise ValueError(error) from error
+
+
+def _memory(value: Any) -> int:
+    try:
+        size = parse_size(value)
+    except UsageError as error:
+        raise ValueError(error) from error
+    if size < MIN_MEMORY:
+        raise ValueError(f"{value} is less than 32M; give a unit, as in 16G")
+    return size
+
+
+def _gpus(count: float) -> float:
+    if count > 1 and not count.is_integer():
+        raise ValueError(f"{count} is above 1 but not whole; give a share of one GPU, or whole GPUs")
+    if 0 < count < 0.01:
+        raise ValueError(f"{count} is too small a share; give at least 0.01, or 0 for none")
+    return count
+
+
+Item = TypeVar("Item")
+Several = Annotated[list[Item], BeforeValidator(lambda v: list(v) if isinstance(v, list | tuple) else [v])]
+Text = Annotated[str, BeforeValidator(lambda v: str(v).strip() if isinstance(v, str | os.PathLike) else v)]
+Word = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+Duration = Annotated[float, BeforeValidator(_duration)]
+
+
+class SweepSpec(Declaration):
+    """`agents` and the resources span a grid. Durations are seconds and memory is bytes, once read."""
+
+    competitions: Several[Text] = []
+    split: Text | None = None
+    list_file: Path | None = None
+    agents: Several[Text] = []
+    seeds: int = Field(default=1, ge=1, le=MAX_SEEDS)
+    out: Text | None = None
+    data_dir: Text | None = None
+
+    standard: bool = False
+    cpus: Several[Annotated[float, Field(ge=0.01, allow_inf_nan=False)]] = []
+    gpus: Several[Annotated[float, Field(ge=0, allow_inf_nan=False), AfterValidator(_gpus)]] = []
+    memory: Several[Annotated[int, BeforeValidator(_memory)]] = []
+    time_limit: Duration = 24 * 3600
+    step_limit: int | None = Field(default=None, ge=1)
+    snapshot_every: Duration | None = None
+    max_concurrent: int | None = Field(default=None, ge=1)
+
+    sandbox: Annotated[str, Word] = "auto"
+    network: Annotated[Literal["none"], Word] = "none"
+    edition: Annotated[str, Word] = "official"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _match_synonyms(cls, given: Any) -> Any:
+        return _with_own_keys(given) if isinstance(given, dict) else given
+
+    @model_validator(mode="after")
+    def _limit_snapshots(self) -> "SweepSpec":
+        if self.time_limit / self.snapshot_every_s > MAX_SNAPSHOTS_PER_RUN:
+            raise ValueError(
+                f"over {MAX_SNAPSHOTS_PER_RUN} snapshots fit in the time limit; raise snapshot_every"
+            )
+        return self
+
+    @property
+    def snapshot_every_s(self) -> float:
+        return self.snapshot_every or self.time_limit / SNAPSHOTS_PER_RUN
+
+    def resources(self) -> list[Resources]:
+        memories: list[int | None] = [*self.memory] or [None]
+        return [
+            Resources(float(cpus), float(gpus), memory)
+            for cpus in self.cpus or [STANDARD_CPUS if self.standard else 1]
+            for gpus in self.gpus or [STANDARD_GPUS if self.standard else 0]
+            for memory in memories
+        ]
+
+
+def load_spec(path: str | Path | None = None, **overrides: Any) -> SweepSpec:
+    """The file's settings, if there is one, under the `overrides` that are not None."""
+    given = _with_own_keys(overrides)
+    if path is None:
+        return validated(SweepSpec, given, "")
+    path = Path(path)
+    saved = validated(SweepSpec, read_yaml(path), path)
+    settings = saved.model_dump(exclude_unset=True) | {
+        "agents": [_beside(path, agent) for agent in saved.agents],
+        "competitions": [_beside(path, competition) for competition in saved.competitions],
+        "list_file": saved.list_file and path.parent / saved.list_file,
+    }
+    if given.keys() & (choices := {"competitions", "split", "list_file"}):
+        settings = {key: value for key, value in settings.items() if key not in choices}
+    return validated(SweepSpec, settings | given, "")
+
+
+def _with_own_keys(given: dict[str, Any]) -> dict[str, Any]:
+    own = {}
+    for key, value in given.items():
+        name = _SYNONYMS.get(str(key).strip().lower(), key)
+        if value is not None and name in own:
+            raise UsageError(f"The setting {name!r} is given twice, once as {key!r}; keep one.")
+        if value is not None:
+            own[name] = value
+    return own
+
+
+def _beside(spec: Path, reference: str) -> str:
+    """A folder named in a spec is looked for next to the spec first."""
+    candidate = spec.parent.absolute() / reference
+    is_path = "/" in reference and (spec.parent / reference.replace(":", "/").split("/")[0]).is_dir()
+    return str(candidate) if is_path else reference

@@ -1,0 +1,71 @@
+"""`progress.json`, the controller's view of a running sweep, and `cancel`, the request to stop it."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel
+
+from mlebench_ray.results.rows import AttemptRow, Status
+from mlebench_ray.store import Store
+
+PROGRESS = "progress.json"
+CANCEL = "cancel"
+
+State = Literal["running", "finished", "cancelled", "failed"]
+
+
+class Active(BaseModel):
+    attempt_id: str
+    configuration: str
+    competition_id: str
+    seed: int
+    phase: Literal["staging", "running", "grading"]
+    since: datetime
+    try_number: int
+    node_id: str
+
+
+class Ended(BaseModel):
+    attempt_id: str
+    configuration: str
+    competition_id: str
+    seed: int
+    status: Status
+    verdict: str
+
+
+class Progress(BaseModel):
+    launch: str
+    state: State = "running"
+    error: str | None = None
+    total: int = 0
+    statuses: dict[str, int] = {}  # of the attempts that have ended
+    active: list[Active] = []
+    waiting: dict[str, int] = {}  # how many attempts wait, by what they wait for
+    waits: dict[str, str] = {}  # what they wait for, by attempt where it is special, else by configuration
+    recent: list[Ended] = []
+
+    @property
+    def ended(self) -> int:
+        return sum(self.statuses.values())
+
+
+def read_progress(store: Store) -> Progress | None:
+    try:
+        return Progress.model_validate_json(store.read(PROGRESS))
+    except FileNotFoundError:
+        return None
+
+
+def write_progress(store: Store, progress: Progress) -> None:
+    store.write(PROGRESS, progress.model_dump_json().encode())
+
+
+def verdict(row: AttemptRow) -> str:
+    """A few words on how the attempt did."""
+    if not row.valid_submission:
+        return row.reason or "no valid submission"
+    medals = {"gold": row.gold_medal, "silver": row.silver_medal, "bronze": row.bronze_medal}
+    medal = next((f", {name} medal" for name, won in medals.items() if won), "")
+    caveat = " (against models, not humans)" if medal and row.leaderboard != "human" else ""
+    return f"score {row.score}{medal}{caveat}"
