@@ -9,6 +9,12 @@ leaderboard:
   teams: 1221
   thresholds: {gold: 1.0, silver: 1.0, bronze: 1.0, median: 0.9991}
 
+grading:
+  id: id
+  targets: has_cactus
+  range: [0, 1]
+  metric: auc
+
 checksums:
   zip: 72018554bfbb009f2145f56121380078
   public:

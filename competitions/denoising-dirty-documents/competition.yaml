@@ -11,6 +11,11 @@ leaderboard:
 answers: private/answers.csv
 sample_submission: public/sampleSubmission.csv
 
+grading:
+  id: id
+  targets: value
+  metric: rmse
+
 checksums:
   zip: bc31eea6ff37861abe7d1c9e3411ac1f
   public:

@@ -9,6 +9,13 @@ leaderboard:
   teams: 1596
   thresholds: {gold: 0.0, silver: 0.00791, bronze: 0.01526, median: 0.108345}
 
+grading:
+  id: id
+  columns: exact
+  range: [0, 1]
+  row_sum: {tolerance: 1.1e-5}
+  metric: log_loss
+
 checksums:
   zip: 043bdec7fadb7922978b7484217b6007
   public:

@@ -9,6 +9,11 @@ leaderboard:
   teams: 879
   thresholds: {gold: 0.05589, silver: 0.06229, bronze: 0.06582, median: 0.06988}
 
+grading:
+  targets: [formation_energy_ev_natom, bandgap_energy_ev]
+  align: position
+  metric: rmsle
+
 checksums:
   zip: faf192f27aa208d8da5ab99d41bd9e39
   public:

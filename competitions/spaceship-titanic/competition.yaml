@@ -6,6 +6,11 @@ leaderboard:
   teams: 2288
   thresholds: {gold: 0.82066, silver: 0.81388, bronze: 0.80967, median: 0.79565}
 
+grading:
+  id: PassengerId
+  targets: Transported
+  metric: accuracy
+
 checksums:
   zip: 67c177886736583aff9b947e121395a9
   public:

@@ -9,6 +9,14 @@ leaderboard:
   teams: 1242
   thresholds: {gold: 0.16506, silver: 0.26996, bronze: 0.29381, median: 0.418785}
 
+grading:
+  id: id
+  targets: [EAP, HPL, MWS]
+  columns: id_first
+  range: [0, 1]
+  row_sum: {tolerance: 1.1e-5}
+  metric: log_loss
+
 checksums:
   zip: 8f12d4f1f138f3867e881293b9bc54ee
   public:

@@ -1,0 +1,117 @@
+"""Ways to pair a submission's rows with the answers'. Each takes both tables and the id column's name."""
+
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mlebench_ray.grading.table import Column, InvalidSubmission, Table
+
+Aligned = tuple[Table, Table]
+
+
+def by_id(answers: Table, submission: Table, key: str) -> Aligned:
+    """Every id as often as the answers have it, in any order."""
+    true, given = _comparable(answers[key], submission[key])
+    if true.equals(given):
+        return answers, submission
+    if len(true) == len(given):
+        rows = find(answers[key], submission[key])
+        if rows.min() >= 0 and np.bincount(rows).max() == 1:
+            return answers, submission.take(rows)
+        if len(true.unique()) < len(true):
+            answers, submission = by_sorting(answers, submission, key)
+            true, given = _comparable(answers[key], submission[key])
+            if true.equals(given):
+                return answers, submission
+    reject_ids(answers[key], submission[key])
+
+
+def by_join(answers: Table, submission: Table, key: str) -> Aligned:
+    """Every id at least once; a repeated id is scored each time."""
+    true, given = _comparable(answers[key], submission[key])
+    if true.equals(given):
+        return answers, submission
+    require_same_ids(answers[key], submission[key])
+    return answers.take(find(submission[key], answers[key])), submission
+
+
+def by_position(answers: Table, submission: Table, key: str | None) -> Aligned:
+    """Row k with row k; ids are not looked at."""
+    require_row_count(answers, submission)
+    return answers, submission
+
+
+def by_sorting(answers: Table, submission: Table, key: str) -> Aligned:
+    """Each table in the order of its own ids, which are not compared."""
+    require_row_count(answers, submission)
+    if answers[key].cells.equals(submission[key].cells):
+        return answers, submission
+    return sort(answers, key), sort(submission, key)
+
+
+def sort(table: Table, key: str) -> Table:
+    """The table as pandas' `sort_values` leaves it: missing ids last, equal ids in quicksort's order."""
+    ids = table[key]
+    if ids.is_mixed:
+        ids.reject("mixes numbers with text; use the ids of the sample submission")
+    order = pc.sort_indices(ids.cells).to_numpy()
+    filled = order[: len(ids) - ids.cells.null_count]
+    in_order = ids.cells.take(filled)
+    if len(filled) and pc.any(pc.equal(in_order[1:], in_order[:-1])).as_py():
+        # On objects NumPy runs the same introsort in every version and on every processor.
+        filled = np.sort(filled)
+        ties = np.argsort(np.array(ids.cells.take(filled).to_pylist(), dtype=object), kind="quicksort")
+        order = np.concatenate([filled[ties], order[len(filled) :]])
+    return table.take(order)
+
+
+def find(ids: Column, among: Column) -> np.ndarray:
+    """The first row of `among` that has each id, or -1."""
+    if ids.is_numeric != among.is_numeric:
+        return np.full(len(ids), -1)
+    wanted, known = _comparable(ids, among)
+    return pc.index_in(wanted, value_set=known, skip_nulls=True).fill_null(-1).to_numpy()
+
+
+def require_row_count(answers: Table, submission: Table) -> None:
+    if len(submission) != len(answers):
+        raise InvalidSubmission(f"The file has {len(submission):,} rows, and must have {len(answers):,}.")
+
+
+def require_same_ids(true: Column, given: Column) -> None:
+    """The two sets of ids are equal; how often each occurs is not checked."""
+    if find(true, given).min() < 0 or find(given, true).min() < 0:
+        reject_ids(true, given)
+
+
+def reject_ids(true: Column, given: Column) -> NoReturn:
+    """Says what kind of fault the ids have, and never which ids."""
+    faults = {
+        "missing": find(true, given).min() < 0,
+        "unknown": (find(given.take(given.cells.is_valid().to_numpy()), true) < 0).any(),
+        "empty": given.cells.null_count > 0,
+        "repeated": len(given.cells.unique()) < len(given) and len(true.cells.unique()) == len(true),
+    }
+    found = " and ".join(fault for fault, is_found in faults.items() if is_found) or "wrongly repeated"
+    counts = f" ({len(given):,} rows for {len(true):,} expected)" if len(given) != len(true) else ""
+    given.reject(f"has {found} ids{counts}; give the ids of the sample submission, row for row")
+
+
+def _comparable(first: Column, second: Column) -> tuple[pa.ChunkedArray, pa.ChunkedArray]:
+    """Numbers compare by value, so `3.0` is id 3."""
+    if first.is_numeric and second.is_numeric and first.cells.type != second.cells.type:
+        return first.cells.cast(pa.float64(), safe=False), pc.add(
+            second.cells.cast(pa.float64(), safe=False), 0.0
+        )
+    return first.cells, second.cells
+
+
+ALIGNMENTS: dict[str, Callable[[Table, Table, Any], Aligned]] = {
+    "id": by_id,
+    "join": by_join,
+    "position": by_position,
+    "sorted": by_sorting,
+}

@@ -1,0 +1,172 @@
+"""Grades submissions against one competition's answers. Validating is grading with the score left out."""
+
+import contextlib
+import math
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mlebench_ray.catalog.competition import Competition, check_edition, load_competition
+from mlebench_ray.catalog.leaderboards import leaderboard_scores
+from mlebench_ray.errors import GraderFault, MlebenchError
+from mlebench_ray.grading.checks import checked
+from mlebench_ray.grading.reading import read_table
+from mlebench_ray.grading.report import NO_SUBMISSION, GradingReport
+from mlebench_ray.grading.rules import Method, Rules, load_method
+from mlebench_ray.grading.table import TEXT, BadAnswers, Column, InvalidSubmission, Pairs, Table
+from mlebench_ray.locations import default_data_dir
+from mlebench_ray.store import Store
+from mlebench_ray.text import one_line
+from mlebench_ray.units import format_size
+
+DECIMALS = 5
+
+
+class Grader:
+    """Holds one competition's answers, and grades any number of submissions against them."""
+
+    def __init__(self, competition: Competition, data: Store, edition: str = "official") -> None:
+        self.competition = competition
+        self.edition = check_edition(edition)
+        self._method = load_method(competition)
+        key = f"{competition.id}/prepared/{competition.answers}"
+        if not data.exists(key):
+            name = competition.id if competition.is_built_in else competition.folder
+            raise MlebenchError(
+                f"{competition.id} is not prepared: there is no {data.locate(key)}; "
+                f"run `mlebench-ray prepare -c {name} --data-dir {data}`."
+            )
+        with data.local_copy(key) as path, self._our_faults():
+            self._rules, self._answers = _load_answers(path, self._method)
+        self._leaderboard = leaderboard_scores(competition, data)
+
+    @property
+    def memory_bytes(self) -> int:
+        return sum(column.cells.get_total_buffer_size() for column in self._answers.columns.values())
+
+    def grade(self, path: Path | None) -> GradingReport:
+        """The report on the file. Raises `GraderFault` if we, not the submission, are at fault."""
+        exists = path is not None and os.path.isfile(path)  # noqa: PTH113 - Path.is_file raises on odd names
+        score, reason = None, NO_SUBMISSION
+        if path is not None and exists:
+            with self._our_faults():
+                try:
+                    score, reason = self._score(Path(path)), ""
+                except InvalidSubmission as error:
+                    reason = str(error)
+        return GradingReport.of(
+            self.competition,
+            score,
+            self._leaderboard,
+            submission_exists=exists,
+            submission_path=None if path is None else str(path),
+            reason=reason or None,
+        )
+
+    def validate(self, path: Path | None) -> str | None:
+        """Why the file is invalid, or None if it is valid."""
+        return self.grade(path).reason
+
+    @np.errstate(all="ignore")
+    def _score(self, path: Path) -> float:
+        rules = self._rules
+        answers, submission = self._method.align(self._answers, _load_submission(path, rules), rules.id)
+        for name, value in rules.scored_rows.items():
+            is_scored = answers[name].floats() == value
+            answers, submission = answers.take(is_scored), submission.take(is_scored)
+        score = self._method.metric(Pairs(answers, submission, rules.targets))
+        # NumPy's floats and Python's round differently at a half, so a metric returns the reference's type.
+        score = float(round(score, DECIMALS)) if abs(score) < 2**53 else float(score)
+        if not math.isfinite(score):
+            raise InvalidSubmission(
+                "The score is not a finite number; look for constant, empty or extremely large predictions."
+            )
+        return score
+
+    @contextlib.contextmanager
+    def _our_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except MlebenchError:
+            raise
+        except (BadAnswers, InvalidSubmission) as error:
+            raise GraderFault(
+                f"The answers of {self.competition.id} cannot be used. {error} Prepare it again."
+            ) from error
+        except Exception as error:
+            raise GraderFault(
+                f"The grader of {self.competition.id} failed with {one_line(repr(error))[:200]}; "
+                "this is no verdict on the submission, so grade it again once the cause is mended."
+            ) from error
+
+
+def grade(
+    path: str | Path | None,
+    competition_id: str | Path,
+    data_dir: str | Path | None = None,
+    edition: str = "official",
+) -> GradingReport:
+    """Grade one submission in this process. `competition_id` may be the folder of one's own competition."""
+    grader = Grader(load_competition(competition_id), Store(data_dir or default_data_dir()), edition)
+    return grader.grade(None if path is None else Path(os.path.expanduser(path)))  # noqa: PTH111
+
+
+def check_declaration(competition: Competition) -> None:
+    """Raises `UsageError` if the `grading:` section or grade.py is malformed. Needs no data."""
+    load_method(competition)
+
+
+def _load_submission(path: Path, rules: Rules) -> Table:
+    try:
+        if path.stat().st_size > rules.max_size:
+            raise InvalidSubmission(f"The file is larger than {format_size(rules.max_size)}, the limit.")
+        content = path.read_bytes()
+    except PermissionError:
+        raise InvalidSubmission("The file cannot be read; give it read permission.") from None
+    wanted = None if rules.columns == "all" else {*rules.submitted_columns, *rules.aliases.values()}
+    return checked(read_table(content, wanted), rules, content)
+
+
+def _load_answers(path: Path, method: Method) -> tuple[Rules, Table]:
+    """The rules with their targets filled in, and the answers with a column under each target's name."""
+    rules = method.rules
+    sources = [rules.label] if rules.label else [rules.truth.get(name, name) for name in rules.targets]
+    needed = [*rules.ids, *sources, *rules.context, *rules.scored_rows]
+    if method.load_answers:
+        loaded = pa.table(method.load_answers(path))
+        types = [TEXT if kind == pa.string() else kind for kind in loaded.schema.types]
+        cells = zip(loaded.column_names, loaded.columns, types, strict=True)
+        columns = {name: Column(name, each.cast(kind), is_submitted=False) for name, each, kind in cells}
+        answers = Table(tuple(columns), columns)
+    else:
+        answers = read_table(path.read_bytes(), needed if sources else None, is_submitted=False)
+    if absent := [name for name in needed if name not in answers.header]:
+        raise BadAnswers(f"They have no column `{absent[0]}`.")
+    if not len(answers):
+        raise BadAnswers("They have no rows.")
+    for name in rules.ids:
+        answers[name].filled()
+    if rules.label:
+        targets, truth = _one_column_per_class(answers[rules.label], rules.targets)
+    else:
+        targets = rules.targets or tuple(name for name in answers.header if name not in needed)
+        truth = {name: answers[rules.truth.get(name, name)] for name in targets}
+    if not targets:
+        raise BadAnswers("They have no column to predict.")
+    return rules.model_copy(update={"targets": targets}), replace(answers, columns=answers.columns | truth)
+
+
+def _one_column_per_class(
+    label: Column, classes: tuple[str, ...]
+) -> tuple[tuple[str, ...], dict[str, Column]]:
+    labels = label.filled().printed()
+    found = sorted(labels.unique().to_pylist())
+    if classes and not set(found) <= set(classes):
+        label.reject("holds a class that is not among the targets")
+    classes = classes or tuple(found)
+    return classes, {name: Column(name, pc.equal(labels, name), is_submitted=False) for name in classes}

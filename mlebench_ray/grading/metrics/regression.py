@@ -1,0 +1,62 @@
+"""Metrics on numbers. With several targets, each gives the mean over them."""
+
+import numpy as np
+import pyarrow.compute as pc
+
+from mlebench_ray.grading.table import Column, Pairs
+
+
+def rmse(pairs: Pairs) -> float:
+    return pairs.mean_over_targets(lambda truth, given: _root_mean_square(truth.finite() - given.finite()))
+
+
+def rmsle(pairs: Pairs) -> float:
+    def logarithm(column: Column) -> np.ndarray:
+        values = column.finite()
+        if values.min() < 0:
+            column.reject("has a negative value; the metric takes logarithms, so give 0 or more")
+        return np.log1p(values)
+
+    return pairs.mean_over_targets(
+        lambda truth, given: _root_mean_square(logarithm(truth) - logarithm(given))
+    )
+
+
+def mae(pairs: Pairs, decimals: int | None = None) -> float:
+    error = pairs.mean_over_targets(lambda truth, given: np.abs(truth.finite() - given.finite()).mean())
+    return error if decimals is None else np.round(error, decimals)
+
+
+def pearson(pairs: Pairs) -> float:
+    return pairs.mean_over_targets(
+        lambda truth, given: _correlation(truth, given, truth.finite(), given.finite())
+    )
+
+
+def spearman(pairs: Pairs) -> float:
+    """A column of text is ranked as text, and infinities like any other value."""
+
+    def ranks(column: Column) -> np.ndarray:
+        if column.is_mixed:
+            column.reject("mixes numbers with text; give plain numbers")
+        cells = column.filled().cells.combine_chunks()
+        return sum(pc.rank(cells, tiebreaker=end).to_numpy() for end in ("min", "max")) / 2
+
+    return pairs.mean_over_targets(
+        lambda truth, given: _correlation(truth, given, ranks(truth), ranks(given))
+    )
+
+
+def _root_mean_square(errors: np.ndarray) -> float:
+    return np.sqrt(np.square(errors, out=errors).mean())
+
+
+def _correlation(truth: Column, predicted: Column, true: np.ndarray, given: np.ndarray) -> float:
+    def direction(column: Column, values: np.ndarray) -> np.ndarray:
+        if (values == values[0]).all():
+            column.reject("is constant, so it has no correlation and the score would be NaN")
+        centred = values - values.mean()
+        centred /= np.abs(centred).max()
+        return centred / np.linalg.norm(centred)
+
+    return np.clip(direction(predicted, given) @ direction(truth, true), -1, 1)

@@ -1,0 +1,179 @@
+"""Reads a CSV file as pandas 2.2 does, at Arrow's speed.
+
+Arrow splits a regular file into cells, and converts the columns that it is sure to convert as pandas would.
+pandas splits any other file. `inference` types whatever is still text.
+"""
+
+import codecs
+import io
+import re
+import warnings
+from collections.abc import Collection
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from mlebench_ray.grading.inference import MISSING, infer
+from mlebench_ray.grading.table import TEXT, Column, InvalidSubmission, Table
+from mlebench_ray.units import KIB, MIB
+
+MAX_COLUMNS = 10_000
+MAX_IRREGULAR_CELLS = 100_000_000
+
+_SAMPLE_BYTES = 32 * KIB
+_QUOTE_RUNS_TRIED = 1000
+_OTHER_FORMATS = {
+    (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "is encoded as UTF-16",
+    (b"PK\x03\x04",): "is a zip archive or an Excel workbook",
+    (b"\x1f\x8b",): "is compressed with gzip",
+    (b"PAR1\x15",): "is a Parquet file",
+}
+
+
+def read_table(content: bytes, wanted: Collection[str] | None = None, is_submitted: bool = True) -> Table:
+    """The file's header, and those of its columns that are `wanted` (by default, all)."""
+    _check_encoding(content)
+    _check_width(content)
+    split = _split_with_arrow(content, wanted) if _is_regular(content) else None
+    header, cells = split or _split_with_pandas(content, wanted)
+    columns = {}
+    for name, column in cells.items():
+        typed, is_mixed = infer(column, len(header)) if column.type == TEXT else (column, False)
+        columns[name] = Column(name, typed, is_submitted, is_mixed)
+    return Table(header, columns)
+
+
+def _check_encoding(content: bytes) -> None:
+    for marks, problem in _OTHER_FORMATS.items():
+        if content.startswith(marks):
+            raise InvalidSubmission(f"The file {problem}; write it as plain CSV text in UTF-8.")
+    offsets = pa.py_buffer(b"".join(end.to_bytes(8, "little") for end in (0, len(content))))
+    try:
+        pa.Array.from_buffers(TEXT, 1, [None, offsets, pa.py_buffer(content)]).validate(full=True)
+    except pa.ArrowInvalid:
+        raise InvalidSubmission("The file's encoding is not UTF-8; write it as CSV text in UTF-8.") from None
+
+
+def _check_width(content: bytes) -> None:
+    if content.count(b",", 0, MIB) < MAX_COLUMNS:
+        return
+    first_rows = re.split(rb"[\r\n]\s*", re.sub(rb'"[^"]*"', b"_", content[:MIB]).lstrip(), maxsplit=2)[:2]
+    if any(row.count(b",") >= MAX_COLUMNS for row in first_rows):
+        raise InvalidSubmission(f"The file has more than {MAX_COLUMNS:,} columns, which is the limit.")
+
+
+def _is_regular(content: bytes) -> bool:
+    """False for what Arrow would accept and split otherwise than pandas."""
+    if b"\0" in content or (b"\r" in content and content.count(b"\r") != content.count(b"\r\n")):
+        return False
+    # A quote that is never closed is the last run of an odd number of quotes, and starts a cell.
+    end = len(content)
+    for _ in range(_QUOTE_RUNS_TRIED):
+        last = content.rfind(b'"', 0, end)
+        if last < 0:
+            return True
+        before = content[max(0, last - KIB) : last].rstrip(b'"')
+        end = max(0, last - KIB) + len(before)
+        if (last - end) % 2 == 0:
+            return before[-1:] not in b",\n"
+    return False
+
+
+def _split_with_arrow(
+    content: bytes, wanted: Collection[str] | None
+) -> tuple[tuple[str, ...], dict[str, pa.ChunkedArray]] | None:
+    try:
+        sample = csv.read_csv(
+            pa.py_buffer(content[: content.find(b"\n", _SAMPLE_BYTES) + 1 or None][:MIB]),
+            csv.ReadOptions(use_threads=False),
+            csv.ParseOptions(newlines_in_values=True, invalid_row_handler=lambda row: "skip"),
+        )
+        names = sample.column_names
+        header = tuple(name or f"Unnamed: {place}" for place, name in enumerate(names))
+        guesses = {
+            name: _guess(cells, content)
+            for name, cells in zip(names, sample.columns, strict=True)
+            if wanted is None or name in wanted
+        }
+        if len(header) < 2 or len(set(header)) < len(header) or len(set(names)) < len(names) or not guesses:
+            return None
+        try:
+            cells = _convert(content, guesses)
+        except pa.ArrowInvalid:
+            cells = _convert(content, dict.fromkeys(guesses, TEXT))
+        if doubtful := [name for name in cells if not _is_plain(cells[name])]:
+            cells |= _convert(content, dict.fromkeys(doubtful, TEXT))
+    except (pa.ArrowInvalid, UnicodeDecodeError):
+        return None
+    return header, {header[names.index(name)]: column for name, column in cells.items()}
+
+
+def _guess(sample: pa.ChunkedArray, content: bytes) -> pa.DataType:
+    if sample.type == pa.float64() and pc.any(pc.not_equal(sample, pc.floor(sample))).as_py():
+        return sample.type
+    if sample.type != pa.int64():
+        return TEXT
+    # Arrow takes `0x1f` for an integer. The search for one letter is far quicker than for two.
+    body = content.find(b"\n")
+    has_hex = any(content.find(x, body) > 0 and b"0" + x in content for x in (b"x", b"X"))
+    return TEXT if has_hex else sample.type
+
+
+def _is_plain(cells: pa.ChunkedArray) -> bool:
+    """Whether Arrow's numbers are free of the gaps, NaNs and giants on which the two differ."""
+    if cells.type == pa.float64():
+        return not cells.null_count and all(pc.sum(pc.abs(part)).as_py() < 2**63 for part in _parts(cells))
+    return cells.type == TEXT or not cells.null_count
+
+
+def _parts(cells: pa.ChunkedArray) -> list[pa.Array]:
+    return [chunk for chunk in cells.chunks if len(chunk)]
+
+
+def _convert(content: bytes, types: dict[str, pa.DataType]) -> dict[str, pa.ChunkedArray]:
+    table = csv.read_csv(
+        pa.py_buffer(content),
+        parse_options=csv.ParseOptions(newlines_in_values=b'"' in content),
+        convert_options=csv.ConvertOptions(
+            column_types=types,
+            include_columns=list(types),
+            null_values=MISSING,
+            strings_can_be_null=True,
+            check_utf8=False,
+        ),
+    )
+    return dict(zip(types, table.columns, strict=True))
+
+
+def _split_with_pandas(
+    content: bytes, wanted: Collection[str] | None
+) -> tuple[tuple[str, ...], dict[str, pa.ChunkedArray]]:
+    import pandas as pd
+
+    options = {"dtype": object, "na_filter": False, "engine": "c"}
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            # Short rows are padded, so a small file can stand for a huge table.
+            start = pd.read_csv(io.BytesIO(content), nrows=1, **options)
+            width = len(start.columns) + start.index.nlevels
+            if width * max(content.count(b"\n"), content.count(b"\r")) > MAX_IRREGULAR_CELLS:
+                raise InvalidSubmission(
+                    f"The file has irregular rows and over {MAX_IRREGULAR_CELLS:,} cells, which is the limit; "
+                    "give every row as many cells as the header."
+                )
+            frame = pd.read_csv(io.BytesIO(content), **options)
+    except pd.errors.EmptyDataError:
+        raise InvalidSubmission("The file is empty; write a header and one row per prediction.") from None
+    except pd.errors.ParserError as error:
+        if "EOF inside string" in str(error):
+            raise InvalidSubmission("A quoted cell is never closed; double the quotes in a cell.") from None
+        raise InvalidSubmission(
+            "A row has more cells than the header; quote cells that hold commas, and write no title row."
+        ) from None
+    cells = {}
+    for name in frame.columns:
+        if wanted is None or name in wanted:
+            column = pa.chunked_array([pa.array(frame[name].to_numpy(), TEXT, from_pandas=True)])
+            cells[name] = pc.if_else(pc.is_in(column, pa.array(MISSING, TEXT)), None, column)
+    return tuple(frame.columns), cells
