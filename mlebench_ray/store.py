@@ -76,6 +76,13 @@ class Store:
         """The file, or a range of it; a negative `start` counts from the end."""
         return self._patiently("read", key, lambda: self.fs.cat_file(self.locate(key), start=start, end=end))
 
+    def entry(self, key: str) -> Entry:
+        def look() -> Entry:
+            path = self.locate(key)
+            return _local_entry(Path(path).stat()) if self.is_local else _remote_entry(self.fs.info(path))
+
+        return self._patiently("read", key, look)
+
     def list(self, prefix: str = "") -> dict[str, Entry]:
         """Every file below `prefix`, by its key relative to `prefix`."""
         folder = self.locate(prefix)
@@ -120,6 +127,13 @@ class Store:
         else:
             self._patiently("write", key, lambda: self.fs.put_file(str(source), self.locate(key)))
 
+    def copy(self, source_key: str, key: str) -> None:
+        """Within a bucket, the bytes do not pass through this machine."""
+        if self.is_local:
+            self.upload(Path(self.locate(source_key)), key)
+        else:
+            self._patiently("write", key, lambda: self.fs.cp_file(self.locate(source_key), self.locate(key)))
+
     def download(self, key: str, destination: Path) -> None:
         destination.parent.mkdir(parents=True, exist_ok=True)
         self._patiently("read", key, lambda: self.fs.get_file(self.locate(key), str(destination)))
@@ -160,8 +174,7 @@ class Store:
         root = self.fs._strip_protocol(folder).rstrip("/") + "/"
         for name, info in self.fs.find(folder, detail=True).items():
             if name.startswith(root) and info["type"] == "file" and not name.endswith("/"):
-                stamp = next((info[field] for field in _VERSION_FIELDS if info.get(field)), "")
-                yield name.removeprefix(root), Entry(info["size"], f"{info['size']}-{stamp}")
+                yield name.removeprefix(root), _remote_entry(info)
 
     def _patiently(self, verb: str, key: str, operation: Callable[[], Result]) -> Result:
         def attempt() -> Result:
@@ -210,5 +223,14 @@ def _walk(folder: str, prefix: str = "") -> Iterator[tuple[str, Entry]]:
             yield from _walk(child.path, f"{prefix}{child.name}/")
         elif not child.name.startswith(_DRAFT):
             with contextlib.suppress(FileNotFoundError):
-                stat = child.stat()
-                yield prefix + child.name, Entry(stat.st_size, f"{stat.st_size}-{stat.st_mtime_ns}")
+                yield prefix + child.name, _local_entry(child.stat())
+
+
+def _local_entry(stat: os.stat_result) -> Entry:
+    # The inode tells two files apart that were written within one tick of the clock.
+    return Entry(stat.st_size, f"{stat.st_size}-{stat.st_mtime_ns}-{stat.st_ino}")
+
+
+def _remote_entry(info: dict[str, Any]) -> Entry:
+    stamp = next((info[field] for field in _VERSION_FIELDS if info.get(field)), "")
+    return Entry(info["size"], f"{info['size']}-{stamp}")

@@ -1,4 +1,5 @@
 import os
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -16,10 +17,17 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session", autouse=True)
 def private_folders(tmp_path_factory):
-    """Keeps tests out of the user's caches, and boto away from the cloud's metadata address."""
-    with pytest.MonkeyPatch.context() as patch:
+    """Keeps tests out of the user's caches, and away from every address but their own."""
+    with pytest.MonkeyPatch.context() as patch, socket.socket() as closed:
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        # An empty folder and a port of our own that refuses: no test reaches GitHub or Kaggle.
+        patch.setenv("MLEBENCH_RAY_ASSETS", str(tmp_path_factory.mktemp("no-assets")))
+        closed.bind(("127.0.0.1", 0))
+        patch.setenv("MLEBENCH_RAY_KAGGLE_URL", f"http://127.0.0.1:{closed.getsockname()[1]}")
+        patch.setenv("KAGGLE_CONFIG_DIR", str(tmp_path_factory.mktemp("no-kaggle")))
+        for name in ("KAGGLE_API_TOKEN", "KAGGLE_USERNAME", "KAGGLE_KEY", "MLEBENCH_RAY_CACHE_SIZE"):
+            patch.delenv(name, raising=False)
         for name in ("MLEBENCH_RAY_DATA_DIR", "MLEBENCH_RAY_NODE_DIR", "RAY_ADDRESS"):
             patch.delenv(name, raising=False)
         yield

@@ -37,6 +37,13 @@ class Defect(Declaration):
     text: str
 
 
+class SelfCheck(Declaration):
+    """How the competition's own submissions must fare when it has just been prepared."""
+
+    perfect: Literal["scored", "non-finite", "invalid", "absent"] = "scored"
+    sample: Literal["scored", "non-finite", "invalid", "absent"] = "scored"
+
+
 class Competition(Declaration):
     id: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$")
     folder: Path
@@ -57,6 +64,7 @@ class Competition(Declaration):
     # Checked by `grading` and `datasets`, which own their vocabularies.
     grading: dict[str, Any] = Field(default_factory=dict)
     preparation: dict[str, Any] = Field(default_factory=dict)
+    self_check: SelfCheck = SelfCheck()
     defects: tuple[Defect, ...] = ()
     checksums: Checksums = Checksums()
 
@@ -90,6 +98,8 @@ def load_competition(reference: str | Path) -> Competition:
     declared = read_yaml(path)
     if (folder / "preparation.yaml").exists():  # MERGE
         declared |= read_yaml(folder / "preparation.yaml")  # MERGE
+    if (folder / "selfcheck.yaml").exists():  # MERGE
+        declared |= read_yaml(folder / "selfcheck.yaml")  # MERGE
     return validated(
         Competition, {"id": folder.name, "name": folder.name, **declared, "folder": folder}, path
     )

@@ -1,0 +1,1 @@
+"""Competition data: download, prepare, verify, store, and cache on a node."""

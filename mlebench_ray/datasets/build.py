@@ -1,0 +1,103 @@
+"""From an archive to a verified `prepared` folder, in a work folder that nothing else reads."""
+
+import shutil
+import stat
+from dataclasses import dataclass
+from pathlib import Path
+
+from mlebench_ray.catalog.competition import Competition
+from mlebench_ray.datasets.inventory import DESCRIPTION, Inventory, md5_of
+from mlebench_ray.datasets.manifest import PREPARED, Manifest
+from mlebench_ray.datasets.options import PrepareOptions, Progress, Report
+from mlebench_ray.datasets.selfcheck import find_surprise
+from mlebench_ray.datasets.sources import archive_digest, obtain_archive
+from mlebench_ray.errors import MlebenchError
+from mlebench_ray.store import Store
+
+# Within the work folder. Only the downloads outlast a failure, so that they can be resumed.
+DOWNLOADS = "downloads"
+SCRATCH = "scratch"
+
+
+@dataclass(frozen=True)
+class Build:
+    manifest: Manifest
+    inventory: Inventory
+    archive: Path | None
+    raw: Path
+    warnings: list[str]
+
+
+def build(competition: Competition, options: PrepareOptions, work: Path, report: Report) -> Build:
+    from mlebench_ray.datasets.archives import extract
+    from mlebench_ray.datasets.recipes.run import run_recipe
+
+    data = Store(work / SCRATCH / "data")
+    raw, prepared = work / SCRATCH / "raw", Path(data.url, competition.id, PREPARED)
+    remove_folder(work / SCRATCH)
+    for folder in (raw, prepared / "public", prepared / "private"):
+        folder.mkdir(parents=True)
+
+    archive = download = None
+    if competition.source != "generated":
+        archive = obtain_archive(competition, options, work / DOWNLOADS, report)
+        report(Progress("unpacking"))
+        try:
+            download = archive_digest(Store(archive.parent), archive.name)
+            extract(archive, raw)
+        except MlebenchError as error:
+            # A broken download would otherwise be resumed as it is, for ever.
+            if not isinstance(error.__cause__, OSError) or error.__cause__.errno is None:
+                remove_folder(work / DOWNLOADS)
+            raise
+
+    report(Progress("splitting"))
+    run_recipe(competition, raw, prepared, verify=not options.skip_verification)
+    _open_to_all(prepared / "public")
+
+    report(Progress("verifying"))
+    inventory = Inventory(competition, Store(prepared))
+    if competition.answers not in inventory.files:
+        raise MlebenchError(f"The recipe of {competition.id} wrote no {competition.answers}; correct it.")
+    if inventory.fault and not options.skip_verification:
+        raise MlebenchError(f"{competition.id}: {inventory.fault}; {_cure(competition, archive)}.")
+
+    report(Progress("grading its own submissions"))
+    surprise = find_surprise(competition, data, options.edition)
+    if surprise and not options.skip_verification:
+        raise MlebenchError(
+            f"{competition.id}: {surprise}; correct it, or declare the outcome under `self_check`."
+        )
+    manifest = Manifest.of(inventory, options.edition, verified=not options.skip_verification)
+    manifest = manifest.model_copy(
+        update={"download": download, "has_description": inventory.prepared.exists(DESCRIPTION)}
+    )
+    return Build(manifest, inventory, archive, raw, [f"{surprise}."] if surprise else [])
+
+
+def remove_folder(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+def _open_to_all(public: Path) -> None:
+    """The sandbox reads as another user, whatever our umask is."""
+    public.chmod(0o755)
+    for path in public.iterdir():
+        mode = path.lstat().st_mode
+        if stat.S_ISDIR(mode):
+            _open_to_all(path)
+        elif not stat.S_ISREG(mode):
+            raise MlebenchError(f"The recipe made {path.name} a link or a special file; write a plain one.")
+        elif not mode & stat.S_IROTH:
+            path.chmod(mode | 0o444)
+
+
+def _cure(competition: Competition, archive: Path | None) -> str:
+    if archive and competition.checksums.zip:
+        folder = Store(archive.parent)
+        if md5_of(folder, archive.name, folder.entry(archive.name)) != competition.checksums.zip:
+            return (
+                f"{archive} is not the official download either, so fetch that, "
+                "or pass --skip-verification to use this data as unverified"
+            )
+    return "correct the recipe, or pass --skip-verification to use this data as unverified"

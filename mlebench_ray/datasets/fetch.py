@@ -1,0 +1,98 @@
+"""Filling a copy in the node's cache: in parallel, piece by piece, each checked before it counts."""
+
+import os
+import zlib
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from mlebench_ray.datasets.cache import Copy, note_in_journal, read_journal
+from mlebench_ray.datasets.manifest import PREPARED
+from mlebench_ray.datasets.packs import Index, Pack, WholeFile, unpack
+from mlebench_ray.datasets.parallel import in_parallel
+from mlebench_ray.errors import StoreFault
+from mlebench_ray.store import Store
+
+FETCH_THREADS = 8
+READS_OF_A_DAMAGED_PIECE = 3
+
+
+class DamagedData(StoreFault):
+    """The store answers, but not with what was prepared."""
+
+
+def fill(copy: Copy, folder: Store, index: Index, check_stop: Callable[[], None]) -> None:
+    """Fetch the pieces of `index` that the copy's journal does not list yet."""
+    tree = _Tree(copy.public)
+    fetched = read_journal(copy)
+
+    def run(number: int, piece: Callable[[], int]) -> None:
+        check_stop()
+        note_in_journal(copy, number, piece())
+
+    pieces = enumerate(_pieces(folder, index, tree))
+    in_parallel((partial(run, *piece) for piece in pieces if piece[0] not in fetched), FETCH_THREADS)
+    for name in index.empty_folders:
+        tree.make_folder(name)
+
+
+class _Tree:
+    """Writes files that any user can read, and none outside its root."""
+
+    def __init__(self, root: Path) -> None:
+        root.chmod(0o755)
+        self._root = str(root)
+        self._folders = {"", "."}
+
+    def write(self, name: str, content: bytes | memoryview, offset: int = 0) -> None:
+        self.make_folder(name.rpartition("/")[0])
+        descriptor = os.open(f"{self._root}/{name}", os.O_WRONLY | os.O_CREAT, 0o644)
+        try:
+            os.fchmod(descriptor, 0o644)
+            written = os.pwrite(descriptor, content, offset)
+            while written < len(content):
+                written += os.pwrite(descriptor, memoryview(content)[written:], offset + written)
+        finally:
+            os.close(descriptor)
+
+    def make_folder(self, name: str) -> None:
+        if name in self._folders:
+            return
+        if ".." in name.split("/"):
+            raise DamagedData(f"the folder {name} lies outside the public data")
+        self.make_folder(name.rpartition("/")[0])
+        folder = Path(f"{self._root}/{name}")
+        folder.mkdir(exist_ok=True)
+        folder.chmod(0o755)
+        self._folders.add(name)
+
+
+def _pieces(folder: Store, index: Index, tree: _Tree) -> Iterator[Callable[[], int]]:
+    def fetch_pack(pack: Pack) -> int:
+        for name, content in unpack(_read_checked(folder, pack.key, 0, pack.size, pack.crc)):
+            tree.write(name, content)
+        return pack.size
+
+    def fetch_range(file: WholeFile, start: int) -> int:
+        size = min(index.piece_bytes, file.size - start)
+        crc = file.crcs[start // index.piece_bytes] if file.crcs else None
+        content = _read_checked(folder, f"{PREPARED}/public/{file.name}", start, size, crc) if size else b""
+        tree.write(file.name, content, start)
+        return size
+
+    for pack in index.packs:
+        yield partial(fetch_pack, pack)
+    for file in index.whole:
+        for start in range(0, max(file.size, 1), index.piece_bytes):
+            yield partial(fetch_range, file, start)
+
+
+def _read_checked(folder: Store, key: str, start: int, size: int, crc: int | None) -> bytes:
+    for _ in range(READS_OF_A_DAMAGED_PIECE):
+        try:
+            content = folder.read(key, start, start + size)
+        except FileNotFoundError as error:
+            raise DamagedData(f"{key} is missing") from error
+        if len(content) == size and (crc is None or zlib.crc32(content) == crc):
+            return content
+    raise DamagedData(f"{key} has changed since it was prepared")

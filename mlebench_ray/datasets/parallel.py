@@ -1,0 +1,35 @@
+"""Running many transfers on a few threads."""
+
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+Result = TypeVar("Result")
+
+
+def in_parallel(jobs: Iterable[Callable[[], Result]], threads: int) -> list[Result]:
+    """The jobs' results, in order. After a failure or Ctrl-C no further job starts."""
+    queue = enumerate(jobs)
+    results: dict[int, Result] = {}
+    taking, ended = threading.Lock(), threading.Event()
+
+    def work() -> None:
+        try:
+            while not ended.is_set():
+                with taking:
+                    taken = next(queue, None)
+                if taken is None:
+                    return
+                results[taken[0]] = taken[1]()
+        except BaseException:
+            ended.set()
+            raise
+
+    with ThreadPoolExecutor(threads) as pool:
+        try:
+            for worker in [pool.submit(work) for _ in range(threads)]:
+                worker.result()
+        finally:
+            ended.set()
+    return [results[number] for number in sorted(results)]

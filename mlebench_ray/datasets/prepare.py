@@ -1,0 +1,165 @@
+"""Preparing one competition into a data folder."""
+
+import contextlib
+import hashlib
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from mlebench_ray.catalog.competition import Competition, check_edition
+from mlebench_ray.datasets.assets import complete_assets
+from mlebench_ray.datasets.build import DOWNLOADS, SCRATCH, Build, build, remove_folder
+from mlebench_ray.datasets.existing import Existing, inspect
+from mlebench_ray.datasets.lease import exclusive
+from mlebench_ray.datasets.manifest import MANIFEST, MARKER, Manifest, require_prepared
+from mlebench_ray.datasets.options import PrepareOptions, PrepareResult, Progress, Report
+from mlebench_ray.datasets.publish import add_packs, publish_in_bucket, publish_on_disk, remove_unused_packs
+from mlebench_ray.errors import MlebenchError, NodeFault, StoreFault
+from mlebench_ray.locations import node_folder
+from mlebench_ray.store import Store
+
+__all__ = ["PrepareOptions", "PrepareResult", "prepare"]
+
+RAW = "raw"
+UNVERIFIED = "its data is unverified, so scores on it may not be the official ones."
+
+
+def prepare(
+    competition: Competition,
+    data: Store,
+    options: PrepareOptions = PrepareOptions(),  # noqa: B008
+    report: Report = lambda progress: None,
+) -> PrepareResult:
+    """Write `data/<id>/prepared`, unless it is there already. Several processes may call this at once."""
+    options = options.model_copy(update={"edition": check_edition(options.edition)})
+    if is_read_only(competition, data):
+        return _use_read_only(competition, data, options)
+    try:
+        waiting = Progress("waiting for another preparation")
+        with exclusive(data, competition.id, lambda: report(waiting)) as check_lease:
+            report(Progress("checking"))
+            existing = inspect(competition, data, options)
+            if existing.usable:
+                manifest, warnings = _keep(competition, data, options, existing, existing.usable, report)
+            else:
+                manifest, warnings = _make(competition, data, options, existing, report, check_lease)
+    except OSError as error:
+        where = f" ({error.filename})" if error.filename else ""
+        raise NodeFault(
+            f"Cannot prepare {competition.id}: {error.strerror or error}{where}; "
+            "check the path and the free space, then run the command again."
+        ) from error
+    return PrepareResult(
+        competition_id=competition.id,
+        outcome="skipped" if existing.usable else "prepared",
+        manifest=manifest,
+        warnings=warnings if manifest.verified else [*warnings, UNVERIFIED],
+    )
+
+
+def work_folder(competition: Competition, data: Store) -> Path:
+    """On the data's own disk where it has one, so that the result is moved into place and not copied."""
+    if data.is_local:
+        return Path(data.url, competition.id, ".work")
+    return node_folder("preparing") / hashlib.sha256(data.url.encode()).hexdigest()[:12] / competition.id
+
+
+def is_read_only(competition: Competition, data: Store) -> bool:
+    folders = [Path(data.url), Path(data.url, competition.id)] if data.is_local else []
+    return any(folder.is_dir() and not os.access(folder, os.W_OK) for folder in folders)
+
+
+def _use_read_only(competition: Competition, data: Store, options: PrepareOptions) -> PrepareResult:
+    if not inspect(competition, data, options).usable:
+        raise MlebenchError(
+            f"{data} is read-only and lacks a usable {competition.id}; give another --data-dir."
+        )
+    manifest = require_prepared(competition, data, options.edition)
+    is_complete = manifest.has_description and manifest.has_leaderboard
+    warnings = [] if is_complete else [f"{data} is read-only, so no description or leaderboard was added."]
+    return PrepareResult(
+        competition_id=competition.id, outcome="skipped", manifest=manifest, warnings=warnings
+    )
+
+
+def _keep(
+    competition: Competition,
+    data: Store,
+    options: PrepareOptions,
+    existing: Existing,
+    manifest: Manifest,
+    report: Report,
+) -> tuple[Manifest, list[str]]:
+    folder = data / competition.id
+    if not data.is_local and not manifest.index and existing.inventory:
+        manifest = add_packs(existing.inventory, manifest, folder, report)
+    if existing.stored is None:
+        # First, or an interruption would leave the summary to be taken for the reference's description.
+        _write_manifest(folder, manifest)
+    manifest, warnings = complete_assets(competition, data, manifest, options.assets)
+    if manifest != existing.stored:
+        _write_manifest(folder, manifest)
+    if folder.exists(MARKER):
+        remove_folder(work_folder(competition, data) / SCRATCH)
+        folder.delete(MARKER)
+    return manifest, warnings
+
+
+def _make(
+    competition: Competition,
+    data: Store,
+    options: PrepareOptions,
+    existing: Existing,
+    report: Report,
+    check_lease: Callable[[], None],
+) -> tuple[Manifest, list[str]]:
+    folder, work = data / competition.id, work_folder(competition, data)
+    warnings = [f"it was prepared anew, as {existing.objection}."] if existing.objection else []
+    was_unfinished = folder.exists(MARKER)
+    folder.write(MARKER, b"This folder is complete only once manifest.json is there.\n")
+    try:
+        try:
+            built = build(competition, options, work, report)
+        except BaseException:
+            if not was_unfinished:
+                with contextlib.suppress(StoreFault):
+                    folder.delete(MARKER)  # nothing was touched
+            raise
+        if data.is_local:
+            manifest = built.manifest
+            warnings += publish_on_disk(built, Path(folder.url), existing.stored, work)
+        else:
+            manifest = publish_in_bucket(built, folder, report, check_lease)
+        manifest, missing_assets = complete_assets(competition, data, manifest, options.assets)
+        warnings += built.warnings + missing_assets
+        warnings += _keep_raw(built, folder) if options.keep_raw else []
+        check_lease()
+        _write_manifest(folder, manifest)
+        folder.delete(MARKER)
+        remove_unused_packs(folder, manifest)
+        remove_folder(work)
+    finally:
+        remove_folder(work / SCRATCH)
+        for empty in (work / DOWNLOADS, work, work.parent) if data.is_local else (work / DOWNLOADS, work):
+            with contextlib.suppress(OSError):
+                empty.rmdir()
+    return manifest, warnings
+
+
+def _keep_raw(built: Build, folder: Store) -> list[str]:
+    """Unpacked on a disk; in a bucket as the one archive, which costs one object."""
+    if built.archive is None:
+        return []
+    key = RAW if folder.is_local else f"{RAW}.zip"
+    if folder.list(key) if folder.is_local else folder.exists(key):
+        return [f"{folder.locate(key)} exists already and was left as it is."]
+    if folder.is_local:
+        folder.delete(key)
+        built.raw.rename(folder.locate(key))
+    else:
+        folder.upload(built.archive, key)
+    return []
+
+
+def _write_manifest(folder: Store, manifest: Manifest) -> None:
+    folder.write(MANIFEST, manifest.model_dump_json(indent=2).encode())

@@ -1,0 +1,62 @@
+"""Where a competition's archive comes from: `--from`, or else Kaggle."""
+
+import zipfile
+from pathlib import Path
+
+from mlebench_ray.catalog.competition import Competition
+from mlebench_ray.datasets.inventory import zip_digest
+from mlebench_ray.datasets.options import PrepareOptions, Progress, Report
+from mlebench_ray.errors import MlebenchError, UsageError
+from mlebench_ray.store import Store
+
+
+def given_archive(competition: Competition, source: str) -> tuple[Store, str]:
+    """The folder and key of this competition's archive in `--from`."""
+    given = Store(source)
+    if is_single_archive(source):
+        folder, _, name = given.url.rpartition("/")
+        return Store(folder or "/"), name
+    candidates = (
+        f"{competition.id}.zip",
+        f"{competition.id}/raw.zip",
+        f"{competition.id}/{competition.id}.zip",
+    )
+    for key in candidates:
+        if given.exists(key):
+            return given, key
+    if not given.exists():
+        raise UsageError(f"--from {given} does not exist; give a zip, or a folder of zips.")
+    raise MlebenchError(f"{given} holds neither {candidates[0]} nor {candidates[1]}; put the download there.")
+
+
+def is_single_archive(source: str) -> bool:
+    given = Store(source)
+    return Path(given.url).is_file() if given.is_local else given.url.lower().endswith(".zip")
+
+
+def archive_digest(folder: Store, key: str) -> str:
+    try:
+        return zip_digest(folder, key)
+    except (zipfile.BadZipFile, NotImplementedError, UnicodeDecodeError) as error:
+        raise MlebenchError(f"{folder.locate(key)} is not a whole zip file; download it again.") from error
+    except OSError as error:
+        cause = error.strerror or "it is not there"
+        raise MlebenchError(f"Cannot read {folder.locate(key)}: {cause}; check --from.") from error
+
+
+def obtain_archive(
+    competition: Competition, options: PrepareOptions, downloads: Path, report: Report
+) -> Path:
+    """The archive on this machine: the user's own file, or one fetched into `downloads`."""
+    if not options.source:
+        from mlebench_ray.datasets.kaggle import Kaggle
+
+        archive = downloads / f"{competition.id}.zip"
+        Kaggle(options.credentials, options.kaggle_url).download(competition.id, archive, report)
+        return archive
+    folder, key = given_archive(competition, options.source)
+    if folder.is_local:
+        return Path(folder.locate(key))
+    report(Progress("fetching the archive"))
+    folder.download(key, archive := downloads / "given.zip")
+    return archive
