@@ -1,0 +1,5 @@
+baseline:
+  description: General scikit-learn models for tables, text and small images, blended by cross-validation.
+  start: baseline/start.sh
+  step_limit: 5
+  runs_generated_code: false
