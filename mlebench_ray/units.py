@@ -8,12 +8,18 @@ KIB, MIB, GIB, TIB = (1024**power for power in range(1, 5))
 
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _BYTES = {"t": TIB, "g": GIB, "m": MIB, "k": KIB}
-_NUMBER = r"(\d+(?:\.\d+)?|\.\d+)"
+# Few enough digits that no product overflows.
+_NUMBER = r"(\d{1,18}(?:\.\d+)?|\.\d+)"
+
+
+def _compact(value: str | float) -> str:
+    """Drops the spaces around units, but keeps `1 5` from becoming 15."""
+    return re.sub(r"\s*([a-z])\s*", r"\1", " ".join(str(value).lower().split()))
 
 
 def parse_duration(value: str | float) -> float:
     """Seconds in `90s`, `30m` or `1h30m`. A bare number is seconds."""
-    text = "".join(str(value).lower().split())
+    text = _compact(value)
     if re.fullmatch(_NUMBER, text):
         text += "s"
     if re.fullmatch(f"({_NUMBER}[dhms])+", text):
@@ -25,7 +31,7 @@ def parse_duration(value: str | float) -> float:
 
 def parse_size(value: str | float) -> int:
     """Bytes in `512M`, `16GB` or `16GiB`; every unit is a power of 1024. A bare number is bytes."""
-    match = re.fullmatch(f"{_NUMBER}(?:([kmgt])i?)?b?", "".join(str(value).lower().split()))
+    match = re.fullmatch(f"{_NUMBER}(?:([kmgt])i?)?b?", _compact(value))
     if match and (size := int(float(match[1]) * _BYTES.get(match[2], 1))):
         return size
     raise UsageError(f"{value!r} is not a size above zero; write it like 512M or 16G.")

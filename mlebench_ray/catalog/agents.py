@@ -1,5 +1,8 @@
 """An agent's declaration: its folder, and the variants that the `config.yaml` in it names."""
 
+# Unlike Path's, the tests of os.path do not raise on a long name, a closed folder or an unknown user.
+# ruff: noqa: PTH111, PTH112, PTH113
+
 import codecs
 import json
 import os
@@ -97,6 +100,8 @@ class _Settings(Declaration):
         for name, text in texts.items():
             if not _VARIABLE_NAME.fullmatch(name):
                 raise ValueError(f"{name!r} is not a variable's name; use letters, digits and underscores")
+            if "\0" in text:
+                raise ValueError(f"{name} holds a NUL character, which no variable can; remove it")
             if "${{" in _SECRET.sub("", text):
                 raise ValueError(f"{name} has a malformed secret; write it like ${{{{ secrets.NAME }}}}")
         return texts
@@ -132,7 +137,7 @@ def load_agent(name_or_path: str | Path) -> Agent:
     reference = str(name_or_path).strip()
     if not reference:
         raise UsageError("The agent's name is empty; give a built-in agent's name or a folder.")
-    local = _locate(Path(reference).expanduser())
+    local = _locate(_expanded(reference))
     built_in = _locate_built_in(reference) if isinstance(name_or_path, str) or not local else None
     if built_in and local and local[0] != built_in[0]:
         raise UsageError(
@@ -148,9 +153,12 @@ def load_agent(name_or_path: str | Path) -> Agent:
     return _agent(folder, name, entries[name])
 
 
+def _expanded(reference: str) -> Path:
+    return Path(os.path.expanduser(reference))
+
+
 def _is_agent_folder(folder: Path) -> bool:
-    # Unlike Path's, these answer False for a name that is too long or a folder that is closed.
-    return any(os.path.isfile(folder / name) for name in (START, CONFIG))  # noqa: PTH113
+    return any(os.path.isfile(folder / name) for name in (START, CONFIG))
 
 
 def _built_in_folders() -> list[Path]:
@@ -177,8 +185,8 @@ def _locate(path: Path) -> tuple[Path, str] | None:
 
 
 def _unknown(reference: str) -> UsageError:
-    path = Path(reference).expanduser()
-    if os.path.isdir(path):  # noqa: PTH112
+    path = _expanded(reference)
+    if os.path.isdir(path):
         return UsageError(f"There is no {START} in {path}; add the script that starts the agent.")
     if "/" in reference:
         return UsageError(f"There is no agent's folder at {path}; check the path.")
@@ -196,22 +204,25 @@ def _entries(folder: Path) -> dict[str, Any]:
     entries = {
         str(name): settings
         for name, settings in declared.items()
-        if "/" in str(name) or str(name) == folder.name or _has_settings(settings)
+        if "/" in str(name) or str(name) == folder.name or _setting_names(settings)
     }
-    if not entries:
+    # Lost indentation would run the agent without its settings. A map may be there to lend an anchor.
+    stray = [name for name in _setting_names(declared) if not isinstance(declared[name], dict)]
+    if not entries or stray or (_setting_names(declared) and None in entries.values()):
         raise UsageError(f"{path} declares no agent; indent its settings under a line `{folder.name}:`.")
     return entries
 
 
-def _has_settings(entry: Any) -> bool:
-    keys = {str(key).lower().replace("-", "_") for key in entry} if isinstance(entry, dict) else set()
-    return bool(keys & _Settings.model_fields.keys())
+def _setting_names(entry: Any) -> list[str]:
+    keys = entry if isinstance(entry, dict) else {}
+    return [key for key in keys if str(key).lower().replace("-", "_") in _Settings.model_fields]
 
 
 def _variant_names(folder: Path, entries: dict[str, Any]) -> list[str]:
     """The ids that are agents, as against the entries that only lend their settings through anchors."""
     # A renamed folder's old name survives in `old/variant` and in `start: old/start.sh`.
     starts = [str(entry.get("start")) for entry in entries.values() if isinstance(entry, dict)]
+    starts = [start for start in starts if not os.path.isfile(folder / start)]
     stems = {folder.name, *(text.partition("/")[0] for text in [*entries, *starts] if "/" in text)}
     named = [name for name in entries if name.partition("/")[0] in stems]
     return named or [name for name in entries if not _ANCHOR_HOLDER.fullmatch(name)] or list(entries)
@@ -220,8 +231,9 @@ def _variant_names(folder: Path, entries: dict[str, Any]) -> list[str]:
 def _choose(folder: Path, entries: dict[str, Any], variant: str) -> str:
     names = _variant_names(folder, entries)
     if variant:
-        ending = [name for name in names if name.lower().endswith(f"/{variant.lower()}")]
-        matches = [variant] if variant in entries else ending
+        endings = [name for name in names if name.lower().endswith(f"/{variant.lower()}")]
+        ids = [name for name in entries if name == variant and not _ANCHOR_HOLDER.fullmatch(name)]
+        matches = [variant] if variant in names else endings or ids
         if not matches:
             raise UsageError(f"{folder} has no variant {variant!r}; {suggestion(variant, names)}")
     else:
@@ -264,10 +276,13 @@ def _agent(folder: Path, name: str, entry: Any) -> Agent:
 def _file_in(folder: Path, written: str, source: str) -> str:
     """`written`, which may begin with the folder's present or former name, relative to the folder."""
     parts = PurePosixPath(written.strip().replace("\\", "/")).parts
-    readings = [parts[1:], parts] if parts[:1] == (folder.name,) else [parts, parts[1:]]
+    if parts[:1] == (folder.name,):
+        readings = [parts[1:], parts]
+    else:
+        readings = [parts if os.path.isdir(folder.joinpath(*parts[:1])) else parts[1:] or parts]
     for reading in readings:
         path = folder.joinpath(*reading)
-        if os.path.isfile(path) and ".." not in parts:  # noqa: PTH113
+        if os.path.isfile(path) and ".." not in parts:
             if not (path.is_relative_to(folder) and path.resolve().is_relative_to(folder)):
                 raise UsageError(f"{source}: {written} leads out of {folder}; copy the file into it.")
             return path.relative_to(folder).as_posix()

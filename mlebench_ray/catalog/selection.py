@@ -56,4 +56,6 @@ def _listed_in(path: Path) -> list[Competition]:
                 listed.append(load_competition(beside if "/" in reference and beside.is_dir() else reference))
             except UsageError as error:
                 raise UsageError(f"{path}, line {number}: {error}") from error
+    if not listed:
+        raise UsageError(f"{path} lists no competition; write one id or folder a line.")
     return listed
