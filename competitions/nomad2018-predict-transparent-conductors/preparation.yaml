@@ -10,6 +10,6 @@ preparation:
       columns: [id]
       set: {formation_energy_ev_natom: 0.1779, bandgap_energy_ev: 1.8892}
   media:
-    - from: train.zip!train/{@id}/geometry.xyz
-      train: public/train/{id}/
-      test: public/test/{id}/
+    - from: train.zip!train/{@geometry}
+      train: public/train/{id}/geometry.xyz
+      test: public/test/{id}/geometry.xyz

@@ -59,7 +59,7 @@ class Read(Declaration):
     path: RawName
     # The exact header, or the number of columns.
     columns: tuple[str, ...] | int | None = None
-    types: dict[str, Literal["str", "int64", "float64"]] = Field(default_factory=dict)
+    types: dict[str, Literal["str", "int64", "float64", "category"]] = Field(default_factory=dict)
     floats: Literal["nearest", "legacy"] = "nearest"
     without: dict[str, tuple[str | int, ...]] = Field(default_factory=dict)
 
@@ -114,6 +114,12 @@ class Media(Declaration):
     train: OutputTemplate | None = None
     test: OutputTemplate | None = None
     without: tuple[str, ...] = ()
+    # A link keeps its inode number and times, which would tell the order, and so the folder, of the original.
+    hide_origin: bool = False
+
+    @property
+    def targets(self) -> dict[str, str]:
+        return {part: name for part, name in (("train", self.train), ("test", self.test)) if name}
 
 
 class CsvStyle(Declaration):
@@ -125,6 +131,8 @@ class Recipe(Declaration):
     fetch: dict[RawName, Annotated[str, Field(pattern=r"^https?://")]] = Field(default_factory=dict)
     read: Annotated[Read, _or_short("path")] | None = None
     split: Split | None = None
+    batch_rows: Count | None = None
+    parts: dict[str, Annotated[Read, _or_short("path")]] = Field(default_factory=dict)
     renumber: Renumber | None = None
     disjoint: tuple[str, ...] = ()
     real_rows: dict[str, int] = Field(default_factory=dict)
@@ -141,10 +149,23 @@ class Recipe(Declaration):
     def _is_consistent(self) -> Self:
         if not self.classes and any(table.one_hot or table.uniform for table in self.tables.values()):
             raise ValueError("`one_hot` and `uniform` need a list of classes; add `classes`")
-        placed = [name for media in self.media for name in (media.train, media.test) if name]
-        for name in (*self.tables, *self.files.values(), *placed):
+        placed = [name for media in self.media for name in media.targets.values()]
+        for name in (*self.tables, *self.files.values(), *self.folders, *placed):
             if INSIDE in name:
                 self.archive_format(name.partition(INSIDE)[0])
+        return self
+
+    @model_validator(mode="after")
+    def _can_be_batched(self) -> Self:
+        if self.batch_rows and (
+            not (self.read and self.split)
+            or any([self.read.without, self.read.floats == "legacy", self.split.by, self.renumber])
+            or any([self.parts, self.real_rows, self.media])
+            or any(table.sort or table.source or INSIDE in name for name, table in self.tables.items())
+        ):
+            raise ValueError(
+                "`batch_rows` serves only a plain split of one table into loose CSV files; remove it"
+            )
         return self
 
     def archive_format(self, name: str) -> str:

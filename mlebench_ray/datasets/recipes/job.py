@@ -2,10 +2,10 @@
 
 import json
 import tempfile
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import IO, Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -13,6 +13,7 @@ import pandas as pd
 from mlebench_ray.catalog.competition import Competition
 from mlebench_ray.datasets.archives import extract
 from mlebench_ray.datasets.recipes.declaration import INSIDE, Read, Recipe, Split, stays_inside
+from mlebench_ray.datasets.recipes.fetching import fetch
 from mlebench_ray.datasets.recipes.outputs import Outputs
 from mlebench_ray.datasets.recipes.splits import split_positions, split_rows
 from mlebench_ray.datasets.recipes.tables import read_table
@@ -40,22 +41,39 @@ class Job(ExitStack):
         self.parts: dict[str, pd.DataFrame] = {}
         # Beside the output, so that unpacked files can be linked.
         scratch = tempfile.TemporaryDirectory(prefix=".scratch-", dir=prepared)
-        self._scratch = Path(self.enter_context(scratch))
+        self.scratch = Path(self.enter_context(scratch))
         self._unpacked: dict[str, Path] = {}
-        outputs = self.enter_context(Outputs(prepared, self._scratch, recipe))
-        self.place, self.folder, self.writing = outputs.place, outputs.folder, outputs.writing
+        self._outputs = self.enter_context(Outputs(prepared, self.scratch, recipe))
+        self.folder, self.writing = self._outputs.folder, self._outputs.writing
 
     def source(self, name: str) -> Path:
         """A file or folder of the download. `a.zip!b` unpacks `a.zip`, once."""
         archive, is_member, member = stays_inside(name).partition(INSIDE)
         if is_member and archive not in self._unpacked:
-            folder = self._scratch / str(len(self._unpacked))
+            folder = self.scratch / str(len(self._unpacked))
             extract(self.source(archive), folder)
             self._unpacked[archive] = folder
         path = self._unpacked[archive] / member if is_member else self.raw / name
-        if not path.exists():
+        if path.exists():
+            return path
+        if name not in self.recipe.fetch:
             raise FileNotFoundError(None, None, name)
-        return path
+        fetched = self.scratch / "fetched" / name
+        if not fetched.exists():
+            fetched.parent.mkdir(parents=True, exist_ok=True)
+            fetch(self.recipe.fetch[name], fetched)
+        return fetched
+
+    def place(
+        self, source: str | Path, name: str, without: Collection[str] = (), *, link: bool = True
+    ) -> None:
+        """Links or copies a file, or a folder's files except those named in `without`, to the output `name`.
+
+        A name that ends in `/` or `!` is completed by the source's own.
+        """
+        self._outputs.place(
+            self.source(source) if isinstance(source, str) else source, name, without, link=link
+        )
 
     def listing(self, folder: str, pattern: str = "*") -> list[Path]:
         """What matches `pattern` in a folder of the download, in code-point order folder by folder."""
@@ -74,8 +92,21 @@ class Job(ExitStack):
         except ValueError as error:
             raise ValueError(f"{name} is not JSON ({error})") from error
 
+    @contextmanager
+    def opened(self, name: str, *, binary: bool = False) -> Iterator[IO[Any]]:
+        """The output `name`, open for writing bytes, or UTF-8 text whose line ends are left alone."""
+        with (
+            self.writing(name) as path,
+            path.open("wb") if binary else path.open("w", encoding="utf-8", newline="") as file,
+        ):
+            yield file
+
+    def write_text(self, name: str, text: str) -> None:
+        with self.opened(name) as file:
+            file.write(text)
+
     def write_json(self, name: str, content: Any, **options: Any) -> None:
-        with self.writing(name) as path, path.open("w") as file:
+        with self.opened(name) as file:
             json.dump(content, file, **options)
 
     def split(self, table: pd.DataFrame, **changes: Any) -> tuple[pd.DataFrame, pd.DataFrame]:

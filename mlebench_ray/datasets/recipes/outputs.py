@@ -2,14 +2,17 @@
 
 import os
 import shutil
+import stat
 import tarfile
 import tempfile
 import zipfile
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 from mlebench_ray.datasets.recipes.declaration import INSIDE, Recipe, is_output
+from mlebench_ray.units import MIB
 
 Add = Callable[[Path, str], object]
 
@@ -26,27 +29,20 @@ class Outputs(ExitStack):
         self._members: set[str] = set()
         self._folders: set[str] = set()
 
-    def place(self, source: Path, name: str, without: Collection[str] = ()) -> None:
-        """Links a file, or a folder's files except those named in `without`.
-
-        A name that ends in `/` or `!` is completed by the source's own.
-        """
+    def place(self, source: Path, name: str, without: Collection[str] = (), *, link: bool = True) -> None:
         if name.endswith(("/", INSIDE)):
             name += source.name
         if source.is_dir():
             self.folder(name)
             for entry in sorted(source.iterdir()):
                 if entry.name not in without:
-                    self.place(entry, f"{name}/{entry.name}", without)
+                    self.place(entry, f"{name}/{entry.name}", without, link=link)
         elif INSIDE in name:
             self._pack(source, name)
         else:
-            try:
-                os.link(source, self._path(name))
-            except FileExistsError:
-                raise _taken(name) from None
-            except OSError:
-                shutil.copyfile(source, self._path(name))
+            target = self._fresh_path(name)
+            if not (link and _linked(source, target)):
+                shutil.copyfile(source, target)
 
     def folder(self, name: str) -> None:
         if INSIDE in name:
@@ -62,10 +58,14 @@ class Outputs(ExitStack):
                 path = Path(folder, Path(name.partition(INSIDE)[2]).name)
                 yield path
                 self._pack(path, name)
-        elif self._path(name).exists():
-            raise _taken(name)
         else:
-            yield self._path(name)
+            yield self._fresh_path(name)
+
+    def _fresh_path(self, name: str) -> Path:
+        path = self._path(name)
+        if path.exists():
+            raise _taken(name)
+        return path
 
     def _path(self, name: str) -> Path:
         folder = is_output(name).rpartition("/")[0]
@@ -90,10 +90,40 @@ class Outputs(ExitStack):
 
             return self.enter_context(py7zr.SevenZipFile(path, "w")).write
         if kind == "tar":
-            tar = self.enter_context(tarfile.TarFile(path, "w", dereference=True))
-            return lambda source, member: tar.add(source, member, recursive=False)
+            return partial(_add_to_tar, self.enter_context(tarfile.TarFile(path, "w")))
         method = zipfile.ZIP_STORED if kind == "stored_zip" else zipfile.ZIP_DEFLATED
-        return self.enter_context(zipfile.ZipFile(path, "w", method, strict_timestamps=False)).write
+        return partial(_add_to_zip, self.enter_context(zipfile.ZipFile(path, "w", method)))
+
+
+def _linked(source: Path, target: Path) -> bool:
+    try:
+        os.link(source, target)
+    except OSError:
+        return False
+    return True
+
+
+# Members carry no time or owner: times would tell the order, and so the folders, of the originals.
+def _add_to_tar(archive: tarfile.TarFile, source: Path, name: str) -> None:
+    member = tarfile.TarInfo(name)
+    if source.is_dir():
+        member.type, member.mode = tarfile.DIRTYPE, 0o755
+        archive.addfile(member)
+        return
+    member.size = source.stat().st_size
+    with source.open("rb") as content:
+        archive.addfile(member, content)
+
+
+def _add_to_zip(archive: zipfile.ZipFile, source: Path, name: str) -> None:
+    if source.is_dir():
+        archive.mkdir(name, 0o755)
+        return
+    member = zipfile.ZipInfo(name)
+    member.compress_type, member.file_size = archive.compression, source.stat().st_size
+    member.external_attr = (stat.S_IFREG | 0o644) << 16
+    with source.open("rb") as content, archive.open(member, "w") as packed:
+        shutil.copyfileobj(content, packed, MIB)
 
 
 def _taken(name: str) -> ValueError:

@@ -1,9 +1,13 @@
 """Runs a competition's recipe: its `prepare.py` or its declared split, then its declared outputs."""
 
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
+import pandas as pd
+
 from mlebench_ray.catalog.competition import DECLARATION, Competition
+from mlebench_ray.datasets.recipes.batches import split_in_batches
 from mlebench_ray.datasets.recipes.declaration import Recipe
 from mlebench_ray.datasets.recipes.job import Job
 from mlebench_ray.datasets.recipes.splits import renumbered
@@ -11,6 +15,8 @@ from mlebench_ray.datasets.recipes.tables import filled, read_table, shaped, wri
 from mlebench_ray.documents import suggestion, validated
 from mlebench_ray.errors import MlebenchError, UsageError
 from mlebench_ray.text import one_line
+
+SIDES = ("train", "test")
 
 
 def check_declaration(competition: Competition) -> Recipe:
@@ -20,16 +26,19 @@ def check_declaration(competition: Competition) -> Recipe:
     if script := competition.script("prepare"):
         if not callable(getattr(script, "prepare", None)):
             raise UsageError(f"{script.__file__} has no function `prepare(job)`; add it.")
+        if recipe.batch_rows:
+            raise UsageError(f"{where}: `batch_rows` does not go with a prepare.py; remove one of them.")
         return recipe
     if not (recipe.tables or recipe.files):
         raise UsageError(f"{where}: nothing is declared to be written; add `tables`, or a prepare.py.")
     if (recipe.split is None) != (recipe.read is None):
         raise UsageError(f"{where}: `read` and `split` go together; add the other, or a prepare.py.")
+    known = {*recipe.parts, *(SIDES if recipe.split else ())}
     used = {table.rows for table in recipe.tables.values() if table.match or not table.source}
-    if recipe.media or recipe.renumber or recipe.disjoint:
-        used.add("test")
-    if unknown := (used | set(recipe.real_rows)) - ({"train", "test"} if recipe.split else set()):
-        cure = suggestion(min(unknown), ["train", "test"]) if recipe.split else "add `read` and `split`"
+    used.update(recipe.real_rows, *(media.targets for media in recipe.media))
+    used.update(SIDES if recipe.renumber or recipe.disjoint else ())
+    if unknown := used - known:
+        cure = suggestion(min(unknown), sorted(known), "add `read` and `split`, or `parts`")
         raise UsageError(f"{where}: there is no part {min(unknown)!r}; {cure}")
     return recipe
 
@@ -43,8 +52,11 @@ def run_recipe(competition: Competition, raw: Path, prepared: Path, *, verify: b
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir(parents=True)
         with Job(competition, recipe, raw, prepared, verify=verify) as job:
-            _make_parts(job)
-            _write_tables(job)
+            if recipe.read and recipe.batch_rows:
+                _write_in_batches(job, split_in_batches(job, recipe.read, recipe.batch_rows))
+            else:
+                _make_parts(job)
+                _write_tables(job)
             _place_files(job)
     except BaseException as error:
         for folder in folders:
@@ -56,14 +68,14 @@ def run_recipe(competition: Competition, raw: Path, prepared: Path, *, verify: b
 
 def _make_parts(job: Job) -> None:
     recipe = job.recipe
+    for part, read in recipe.parts.items():
+        job.parts[part] = read_table(job.source(read.path), read)
     if script := job.competition.script("prepare"):
         script.prepare(job)
     elif recipe.split:
         job.split(job.read())
     for column in recipe.disjoint:
-        test = job.parts["test"][column]
-        shared = test[test.isin(job.parts["train"][column])].head(1).tolist()
-        job.expect(not shared, f"both parts have the {column} {shared!r:.80}")
+        _check_disjoint(job.parts["train"][column], job.parts["test"][column])
     if recipe.renumber:
         job.parts |= renumbered(job.parts, recipe.renumber)
     for part, expected in recipe.real_rows.items():
@@ -71,35 +83,48 @@ def _make_parts(job: Job) -> None:
         job.expect(rows == expected or not job.verify, f"{part!r} has {rows} rows, not the real {expected}")
 
 
+def _check_disjoint(train: pd.Series, test: pd.Series) -> None:
+    if shared := train[train.isin(test)].head(1).tolist():
+        raise ValueError(f"both parts have the {train.name} {shared[0]!r:.80}")
+
+
 def _write_tables(job: Job) -> None:
-    recipe = job.recipe
-    last_read, other = None, None
-    for name, shape in recipe.tables.items():
-        if shape.source is None:
-            table = job.parts[shape.rows]
-        else:
-            if other is None or shape.source != last_read:
-                last_read, other = shape.source, read_table(job.source(shape.source.path), shape.source)
-            table = (
-                other[other[shape.match].isin(job.parts[shape.rows][shape.match])] if shape.match else other
-            )
+    last_read, other = None, pd.DataFrame()
+    for name, shape in job.recipe.tables.items():
+        if shape.source and shape.source != last_read:
+            last_read, other = shape.source, read_table(job.source(shape.source.path), shape.source)
+        table = other if shape.source else job.parts[shape.rows]
+        if shape.match:
+            table = table[table[shape.match].isin(job.parts[shape.rows][shape.match].unique())]
         with job.writing(name) as path:
-            write_table(shaped(table, shape, recipe.classes), path, recipe.csv, index=shape.index)
+            write_table(shaped(table, shape, job.recipe.classes), path, job.recipe.csv, index=shape.index)
+
+
+def _write_in_batches(job: Job, batches: Iterator[tuple[str, pd.DataFrame]]) -> None:
+    recipe, test_keys = job.recipe, []
+    paths = {name: job.enter_context(job.writing(name)) for name in recipe.tables}
+    for part, batch in batches:
+        if part == "test":
+            test_keys.append(batch[list(recipe.disjoint)].copy())
+        else:
+            for column, keys in pd.concat(test_keys).items():
+                _check_disjoint(batch[column], keys)
+        for name, shape in recipe.tables.items():
+            if shape.rows == part:
+                write_table(shaped(batch, shape, recipe.classes), paths[name], recipe.csv, index=shape.index)
 
 
 def _place_files(job: Job) -> None:
     for name in job.recipe.folders:
         job.folder(name)
     for media in job.recipe.media:
-        for part, template in (("train", media.train), ("test", media.test)):
-            if template:
-                pairs = zip(
-                    filled(media.source, job.parts[part]), filled(template, job.parts[part]), strict=True
-                )
-                for source, name in dict.fromkeys(pairs):
-                    job.place(job.source(source), name, media.without)
+        for part, template in media.targets.items():
+            rows, link = job.parts[part], not (part == "test" and media.hide_origin)
+            pairs = zip(filled(media.source, rows), filled(template, rows), strict=True)
+            for source, name in dict.fromkeys(pairs):
+                job.place(source, name, media.without, link=link)
     for source, name in job.recipe.files.items():
-        job.place(job.source(source), name)
+        job.place(source, name)
 
 
 def _explain(error: Exception) -> str:

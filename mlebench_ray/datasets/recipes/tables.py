@@ -4,6 +4,7 @@ import csv
 import re
 import warnings
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -26,34 +27,45 @@ def require_columns(table: pd.DataFrame, names: Iterable[str]) -> None:
 
 
 def read_table(path: Path, read: Read) -> pd.DataFrame:
-    table = _read_csv(path, dtype=read.types or None)
-    require_columns(table, [*read.types, *read.without])
-    if isinstance(read.columns, tuple):
-        require_columns(table, read.columns)
-    if read.columns not in (None, len(table.columns), tuple(table.columns)):
-        raise ValueError(
-            f"{read.path} has the columns {list(table.columns)}, where {read.columns} are expected"
-        )
+    with _parsing(path):
+        table = pd.read_csv(path, sep=_separator(path), dtype=read.types or None, **_NEAREST)
+    _check_header(table, read)
     for name, text in _texts_in_doubt(path, table, read):
-        numbers = table[name]
-        if numbers.dtype == object or (np.isinf(numbers) & text.str.contains(r"\d", na=False)).any():
+        if table[name].dtype == object or text[np.isinf(table[name])].str.contains(r"\d").any():
             table[name] = text
         elif read.floats == "legacy":
-            table[name] = text.map({cell: legacy_float(cell) for cell in text.dropna().unique()}).astype(
-                float
-            )
-    for name, values in read.without.items():
-        table = table[~table[name].isin(values)]
+            values = {cell: legacy_float(cell) for cell in text.dropna().unique()}
+            table[name] = text.map(values).astype(float)
+    for name, unwanted in read.without.items():
+        table = table[~table[name].isin(unwanted)]
     return table
 
 
-def _read_csv(path: Path, **options: Any) -> pd.DataFrame:
+def read_batches(path: Path, read: Read, size: int) -> Iterator[pd.DataFrame]:
+    options = {"sep": _separator(path), "dtype": read.types or None, "chunksize": size}
+    with _parsing(path), pd.read_csv(path, **options, **_NEAREST) as batches:
+        for batch in batches:
+            _check_header(batch, read)
+            yield batch
+
+
+@contextmanager
+def _parsing(path: Path) -> Iterator[None]:
     # Types are inferred chunk by chunk, which the official files show, so mixed types are as intended.
     with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
         try:
-            return pd.read_csv(path, sep=_separator(path), **_NEAREST, **options)
+            yield
         except ValueError as error:
-            raise ValueError(f"{path.name} is not a readable table ({error})") from error
+            raise ValueError(f"{path.name} is not the expected table ({error})") from error
+
+
+def _check_header(table: pd.DataFrame, read: Read) -> None:
+    require_columns(
+        table, [*read.types, *read.without, *(read.columns if isinstance(read.columns, tuple) else ())]
+    )
+    found = tuple(table.columns)
+    if read.columns not in (None, len(found), found):
+        raise ValueError(f"{read.path} should have the columns {read.columns}, but has {len(found)}: {found}")
 
 
 def _texts_in_doubt(path: Path, table: pd.DataFrame, read: Read) -> Iterable[tuple[str, pd.Series]]:
@@ -64,7 +76,7 @@ def _texts_in_doubt(path: Path, table: pd.DataFrame, read: Read) -> Iterable[tup
         if (column.dtype == object and pd.api.types.infer_dtype(column) == "integer")
         or (column.dtype == float and (read.floats == "legacy" or np.isinf(column).any()))
     ]
-    return _read_csv(path, usecols=names, dtype=str).items() if names else ()
+    return pd.read_csv(path, sep=_separator(path), usecols=names, dtype=str).items() if names else ()
 
 
 def legacy_float(text: str) -> float:
@@ -117,8 +129,11 @@ def _one_hot(labels: pd.Series, classes: tuple[str, ...]) -> pd.DataFrame:
 
 
 def write_table(table: pd.DataFrame, path: Path, style: CsvStyle, *, index: bool = False) -> None:
+    """Writes a new file with a header, or adds the rows to one that is begun."""
     table.to_csv(
         path,
+        mode="a",
+        header=not path.exists(),
         sep=_separator(path),
         index=index,
         lineterminator="\n",
