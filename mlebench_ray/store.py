@@ -1,8 +1,11 @@
 """A folder on a disk or in a bucket, in which a reader never sees half a file."""
 
 import contextlib
+import errno
 import os
 import shutil
+import tempfile
+import time
 import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -10,17 +13,25 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_exponential
-
-from mlebench_ray.errors import StoreFault, UsageError
+from mlebench_ray.errors import MlebenchError, NodeFault, StoreFault, UsageError
 
 Result = TypeVar("Result")
+
+FIRST_PAUSE_S = 0.2
+LONGEST_PAUSE_S = 5.0
+
+_DRAFT = ".draft-"
+_VERSION_FIELDS = ("ETag", "etag", "generation", "mtime", "LastModified", "created")
+_S3_SCHEMES = ("s3://", "s3a://")
+# Few retries below us, or they and not `patience_s` would decide how long an outage takes to report.
+_S3_CONFIG = {"retries": {"total_max_attempts": 2}, "max_pool_connections": 64, "read_timeout": 30}
+_S3_TRIES = 2
 
 
 @dataclass(frozen=True)
 class Entry:
     size: int
-    version: str  # changes whenever the file is replaced
+    version: str  # changes whenever the file is replaced by other content
 
 
 class Store:
@@ -33,8 +44,10 @@ class Store:
     def __init__(self, url: str | Path, patience_s: float = 0) -> None:
         text = str(url).removeprefix("file://")
         self.is_local = "://" not in text
-        self.url = os.path.abspath(Path(text).expanduser()) if self.is_local else text.rstrip("/")  # noqa: PTH100
+        self.url = os.path.abspath(os.path.expanduser(text)) if self.is_local else text.rstrip("/")  # noqa: PTH100, PTH111
         self.patience_s = patience_s
+        if not self.is_local and "://" not in self.url:
+            raise UsageError(f"{text} names no bucket; write it like s3://bucket/folder.")
 
     def __reduce__(self) -> tuple[type["Store"], tuple[str, float]]:
         return Store, (self.url, self.patience_s)
@@ -52,29 +65,29 @@ class Store:
     def fs(self) -> Any:
         import fsspec
 
+        if self.is_local:
+            return fsspec.filesystem("file")
         # A cached listing hides what other nodes wrote.
-        options = {} if self.is_local else {"use_listings_cache": False}
+        options: dict[str, Any] = {"use_listings_cache": False}
+        if is_s3 := self.url.startswith(_S3_SCHEMES):
+            options["config_kwargs"] = _S3_CONFIG
         try:
-            return fsspec.url_to_fs(self.url, **options)[0]
+            fs = fsspec.url_to_fs(self.url, **options)[0]
         except (ImportError, ValueError) as error:
             raise UsageError(
                 f"Cannot open {self.url}: {error}; use a path or a URL like s3://bucket/folder."
             ) from error
+        if is_s3:
+            fs.retries = _S3_TRIES
+        return fs
 
     def exists(self, key: str = "") -> bool:
-        def check() -> bool:
-            # `fs.exists` would answer False during an outage.
-            try:
-                Path(self.locate(key)).stat() if self.is_local else self.fs.info(self.locate(key))
-            except (FileNotFoundError, NotADirectoryError):
-                return False
-            return True
-
-        return self._patiently("read", key, check)
-
-    def read(self, key: str, start: int | None = None, end: int | None = None) -> bytes:
-        """The file, or a range of it; a negative `start` counts from the end."""
-        return self._patiently("read", key, lambda: self.fs.cat_file(self.locate(key), start=start, end=end))
+        """Whether there is such a file or folder. Unlike `fs.exists`, it does not say False in an outage."""
+        try:
+            self.entry(key)
+        except FileNotFoundError:
+            return False
+        return True
 
     def entry(self, key: str) -> Entry:
         def look() -> Entry:
@@ -83,47 +96,48 @@ class Store:
 
         return self._patiently("read", key, look)
 
+    def read(self, key: str, start: int | None = None, end: int | None = None) -> bytes:
+        """The file, or a range of it; a negative `start` counts from the end."""
+        read = _read_local if self.is_local else self._read_remote
+        return self._patiently("read", key, lambda: read(self.locate(key), start, end))
+
     def list(self, prefix: str = "") -> dict[str, Entry]:
         """Every file below `prefix`, by its key relative to `prefix`."""
-        folder = self.locate(prefix)
-        return self._patiently(
-            "list", prefix, lambda: dict(_walk(folder) if self.is_local else self._find(folder))
-        )
+        find = _walk if self.is_local else self._find
+        return self._patiently("list", prefix, lambda: dict(find(self.locate(prefix))))
 
     def write(self, key: str, content: bytes) -> None:
         """Create or replace the file in one step."""
         if self.is_local:
-            self._patiently(
-                "write", key, lambda: self._publish(key, lambda draft: draft.write_bytes(content))
-            )
+            self._publish(key, lambda draft: draft.write_bytes(content))
         else:
             self._patiently("write", key, lambda: self.fs.pipe_file(self.locate(key), content))
 
     def create(self, key: str, content: bytes) -> bool:
         """Write the file only if there is none. True if it now holds `content`."""
+        path = self.locate(key)
 
         def attempt() -> bool:
             try:
                 if self.is_local:
-                    self._publish(key, lambda draft: draft.write_bytes(content), os.link)
+                    _place(Path(path), lambda draft: draft.write_bytes(content), os.link)
                 else:
-                    self.fs.pipe_file(self.locate(key), content, mode="create")
+                    self.fs.pipe_file(path, content, mode="create")
             except OSError as error:
-                if not isinstance(error, FileExistsError) and "PreconditionFailed" not in str(
-                    error.__cause__
-                ):
+                if not isinstance(error, FileExistsError) and not _has_code(error, "PreconditionFailed"):
                     raise
                 # The first request may have succeeded with only its reply lost.
-                return self.fs.cat_file(self.locate(key)) == content
+                with contextlib.suppress(FileNotFoundError):
+                    return self.read(key) == content
+                return False
             return True
 
         return self._patiently("write", key, attempt)
 
     def upload(self, source: Path, key: str) -> None:
+        source.stat()  # a missing source is no fault of the store
         if self.is_local:
-            self._patiently(
-                "write", key, lambda: self._publish(key, lambda draft: shutil.copyfile(source, draft))
-            )
+            self._publish(key, lambda draft: shutil.copyfile(source, draft))
         else:
             self._patiently("write", key, lambda: self.fs.put_file(str(source), self.locate(key)))
 
@@ -135,74 +149,124 @@ class Store:
             self._patiently("write", key, lambda: self.fs.cp_file(self.locate(source_key), self.locate(key)))
 
     def download(self, key: str, destination: Path) -> None:
-        destination.parent.mkdir(parents=True, exist_ok=True)
-        self._patiently("read", key, lambda: self.fs.get_file(self.locate(key), str(destination)))
+        """`destination` appears whole or not at all. A full disk here raises `NodeFault`."""
+        get = shutil.copyfile if self.is_local else self.fs.get_file
+
+        def attempt() -> None:
+            try:
+                _place(destination, lambda draft: get(self.locate(key), str(draft)), durable=False)
+            except OSError as error:
+                if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                    raise NodeFault(f"Cannot write {destination}: {error.strerror}; make room.") from error
+                raise
+
+        self._patiently("read", key, attempt)
 
     @contextlib.contextmanager
     def local_copy(self, key: str) -> Iterator[Path]:
         """A path to read the file at: the file itself on a disk, else a temporary download."""
         if self.is_local:
+            self.entry(key)
             yield Path(self.locate(key))
             return
-        import tempfile
-
         with tempfile.TemporaryDirectory(prefix="mlebench-ray-") as folder:
             self.download(key, path := Path(folder, Path(key).name))
             yield path
 
     def delete(self, key: str) -> None:
-        """Remove a file or a folder, if it is there."""
+        """Remove a file or a folder, if it is there. Not `fs.rm`, which takes `*` and `[` for patterns."""
+        remove = _remove_local if self.is_local else self._remove_remote
         with contextlib.suppress(FileNotFoundError):
-            self._patiently("delete", key, lambda: self.fs.rm(self.locate(key), recursive=True))
+            self._patiently("delete", key, lambda: remove(self.locate(key)))
 
-    def _publish(
-        self, key: str, fill: Callable[[Path], object], place: Callable[[Path, Path], object] = os.replace
-    ) -> None:
-        target = Path(self.locate(key))
-        target.parent.mkdir(parents=True, exist_ok=True)
-        # Parquet readers skip names that start with a dot.
-        draft = target.with_name(f"{_DRAFT}{uuid.uuid4().hex}")
+    def _publish(self, key: str, fill: Callable[[Path], object]) -> None:
+        self._patiently("write", key, lambda: _place(Path(self.locate(key)), fill))
+
+    def _read_remote(self, path: str, start: int | None, end: int | None) -> bytes:
+        if start is not None and end is not None and 0 <= end <= start:
+            return b""  # S3 would ignore the empty range and send everything
+        # A whole file in one request: s3fs would ask for its size first, and could mix two versions.
+        options = {"max_concurrency": 1} if self.url.startswith(_S3_SCHEMES) else {}
         try:
-            fill(draft)
-            _sync(draft)
-            place(draft, target)
-            _sync(target.parent)
-        finally:
-            draft.unlink(missing_ok=True)
+            return self.fs.cat_file(path, start=start, end=end, **options)
+        except OSError as error:
+            if _has_code(error, "InvalidRange"):
+                return b""
+            raise
+
+    def _remove_remote(self, path: str) -> None:
+        if self.fs.info(path)["type"] == "file":
+            self.fs.rm_file(path)
+            return
+        for name in dict(self._find(path)):
+            with contextlib.suppress(FileNotFoundError):
+                self.fs.rm_file(f"{path}/{name}")
 
     def _find(self, folder: str) -> Iterator[tuple[str, Entry]]:
         root = self.fs._strip_protocol(folder).rstrip("/") + "/"
-        for name, info in self.fs.find(folder, detail=True).items():
+        try:
+            found = self.fs.find(folder, detail=True)
+        except FileNotFoundError:
+            return
+        for name, info in found.items():
             if name.startswith(root) and info["type"] == "file" and not name.endswith("/"):
                 yield name.removeprefix(root), _remote_entry(info)
 
     def _patiently(self, verb: str, key: str, operation: Callable[[], Result]) -> Result:
-        def attempt() -> Result:
+        deadline, pause = time.monotonic() + self.patience_s, FIRST_PAUSE_S
+        while True:
             try:
                 return operation()
-            except UsageError:
+            except MlebenchError:
                 raise
             except Exception as error:  # each back end has its own exception types
-                if isinstance(error, FileNotFoundError) and verb != "write":
-                    raise
-                cause = " ".join(str(error).split()) or type(error).__name__
-                cure = (
-                    "check the path and the free space"
-                    if self.is_local
-                    else "check the bucket and your access"
-                )
-                raise StoreFault(f"Cannot {verb} {self.locate(key)}: {cause}; {cure}.") from error
+                if isinstance(error, FileNotFoundError | NotADirectoryError) and verb != "write":
+                    raise FileNotFoundError(errno.ENOENT, "No such file", self.locate(key)) from error
+                if (left := deadline - time.monotonic()) <= 0:
+                    raise self._fault(verb, key, error) from error
+            time.sleep(min(pause, left))
+            pause = min(2 * pause, LONGEST_PAUSE_S)
 
-        return Retrying(
-            retry=retry_if_exception_type(StoreFault),
-            stop=stop_after_delay(self.patience_s),
-            wait=wait_exponential(multiplier=0.2, max=5),
-            reraise=True,
-        )(attempt)
+    def _fault(self, verb: str, key: str, error: Exception) -> StoreFault:
+        text = getattr(error, "strerror", None) or str(error)
+        cause = " ".join(text.split()).rstrip(".") or type(error).__name__
+        cure = "check the path and the free space" if self.is_local else "check the bucket and your access"
+        return StoreFault(f"Cannot {verb} {self.locate(key)}: {cause}; {cure}.")
 
 
-_DRAFT = ".draft-"
-_VERSION_FIELDS = ("ETag", "etag", "generation", "mtime", "LastModified", "created")
+def _has_code(error: OSError, code: str) -> bool:
+    """s3fs keeps S3's own name for an error only in the cause."""
+    return code in str(error.__cause__)
+
+
+def _read_local(path: str, start: int | None, end: int | None) -> bytes:
+    with open(path, "rb") as file:  # noqa: PTH123
+        if start is None and end is None:
+            return file.read()
+        first, last, _ = slice(start, end).indices(os.fstat(file.fileno()).st_size)
+        file.seek(first)
+        return file.read(max(0, last - first))
+
+
+def _place(
+    target: Path,
+    fill: Callable[[Path], object],
+    move: Callable[[Path, Path], object] = os.replace,
+    *,
+    durable: bool = True,
+) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    # Parquet readers skip names that start with a dot.
+    draft = target.with_name(f"{_DRAFT}{uuid.uuid4().hex}")
+    try:
+        fill(draft)
+        if durable:
+            _sync(draft)
+        move(draft, target)
+        if durable:
+            _sync(target.parent)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def _sync(path: Path) -> None:
@@ -211,6 +275,14 @@ def _sync(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def _remove_local(location: str) -> None:
+    path = Path(location)
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink()
 
 
 def _walk(folder: str, prefix: str = "") -> Iterator[tuple[str, Entry]]:
