@@ -10,7 +10,7 @@ from mlebench_ray.datasets.inventory import DESCRIPTION, Inventory, md5_of
 from mlebench_ray.datasets.manifest import PREPARED, Manifest
 from mlebench_ray.datasets.options import PrepareOptions, Progress, Report
 from mlebench_ray.datasets.selfcheck import find_surprise
-from mlebench_ray.datasets.sources import archive_digest, obtain_archive
+from mlebench_ray.datasets.sources import archive_digest, fetch_extras, obtain_archive
 from mlebench_ray.errors import MlebenchError
 from mlebench_ray.store import Store
 
@@ -30,8 +30,9 @@ class Build:
 
 def build(competition: Competition, options: PrepareOptions, work: Path, report: Report) -> Build:
     from mlebench_ray.datasets.archives import extract
-    from mlebench_ray.datasets.recipes.run import run_recipe
+    from mlebench_ray.datasets.recipes.run import check_declaration, run_recipe
 
+    recipe = check_declaration(competition)
     data = Store(work / SCRATCH / "data")
     raw, prepared = work / SCRATCH / "raw", Path(data.url, competition.id, PREPARED)
     remove_folder(work / SCRATCH)
@@ -51,6 +52,7 @@ def build(competition: Competition, options: PrepareOptions, work: Path, report:
                 remove_folder(work / DOWNLOADS)
             raise
 
+    fetch_extras(recipe.fetch, raw, work / DOWNLOADS, report)
     report(Progress("splitting"))
     run_recipe(competition, raw, prepared, verify=not options.skip_verification)
     _open_to_all(prepared / "public")

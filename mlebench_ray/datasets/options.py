@@ -4,18 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, SecretStr
+from pydantic import BaseModel, ConfigDict
 
+from mlebench_ray.datasets.credentials import Credentials
 from mlebench_ray.datasets.manifest import Manifest
-
-
-class Credentials(BaseModel):
-    """For Kaggle: a token alone, or a name and its key."""
-
-    model_config = ConfigDict(frozen=True)
-
-    secret: SecretStr
-    username: str | None = None
 
 
 class PrepareOptions(BaseModel):

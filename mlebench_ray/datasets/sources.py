@@ -1,7 +1,9 @@
 """Where a competition's archive comes from: `--from`, or else Kaggle."""
 
 import zipfile
+from functools import partial
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from mlebench_ray.catalog.competition import Competition
 from mlebench_ray.datasets.inventory import zip_digest
@@ -52,7 +54,7 @@ def obtain_archive(
         from mlebench_ray.datasets.kaggle import Kaggle
 
         archive = downloads / f"{competition.id}.zip"
-        Kaggle(options.credentials, options.kaggle_url).download(competition.id, archive, report)
+        Kaggle(options.credentials, options.kaggle_url, report).download(competition.id, archive)
         return archive
     folder, key = given_archive(competition, options.source)
     if folder.is_local:
@@ -60,3 +62,15 @@ def obtain_archive(
     report(Progress("fetching the archive"))
     folder.download(key, archive := downloads / "given.zip")
     return archive
+
+
+def fetch_extras(extras: dict[str, str], raw: Path, downloads: Path, report: Report) -> None:
+    """Add the files that a recipe takes from elsewhere than Kaggle, unless the archive held them."""
+    for name, url in extras.items():
+        if not (raw / name).exists():
+            from mlebench_ray.datasets.download import download
+
+            fetched = downloads / "extras" / name
+            download(urlsplit(url).netloc, partial(str, url), fetched, report)
+            (raw / name).parent.mkdir(parents=True, exist_ok=True)
+            fetched.rename(raw / name)

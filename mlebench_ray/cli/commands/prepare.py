@@ -1,0 +1,144 @@
+"""`prepare`: download, split and verify competitions."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from mlebench_ray.cli import options, output
+from mlebench_ray.errors import UsageError
+from mlebench_ray.units import format_size
+
+if TYPE_CHECKING:
+    from mlebench_ray.cli.transfers import Show
+    from mlebench_ray.datasets.batch import Outcome
+    from mlebench_ray.datasets.preflight import Plan
+    from mlebench_ray.store import Store
+
+app = typer.Typer()
+
+BUCKET_PATIENCE_S = 120.0
+
+
+@app.command("prepare")
+def prepare(
+    competitions: options.Competitions = None,
+    split: options.Split = None,
+    list_file: options.ListFile = None,
+    lite: Annotated[bool, typer.Option("--lite", help="The same as --split lite.")] = False,
+    everything: Annotated[
+        bool, typer.Option("-a", "--all", help="All 82 Kaggle competitions: --split all and --split dev.")
+    ] = False,
+    data_dir: options.DataDir = None,
+    source: Annotated[
+        str | None,
+        typer.Option(
+            "--from",
+            metavar="PATH|URL",
+            help="A zip, or a folder of ID.zip or ID/raw.zip, in place of Kaggle.",
+        ),
+    ] = None,
+    assets: Annotated[
+        str | None,
+        typer.Option(
+            "--assets", metavar="PATH|URL", help="A copy of the reference's repository, in place of GitHub."
+        ),
+    ] = None,
+    skip_verification: Annotated[
+        bool, typer.Option("--skip-verification", help="Accept data that is not the official data.")
+    ] = False,
+    keep_raw: Annotated[bool, typer.Option("--keep-raw", help="Keep the raw download too.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Prepare anew what is prepared already.")] = False,
+    edition: options.Edition = "official",
+    address: Annotated[
+        str | None, typer.Option("--address", metavar="ADDRESS", help="The Ray cluster to prepare on.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Download competitions, split them as the benchmark does, and verify the result."""
+    from mlebench_ray.catalog.selection import all_competitions, competitions_in, select_competitions
+    from mlebench_ray.cli.transfers import progress_display
+    from mlebench_ray.datasets.batch import Failure
+    from mlebench_ray.datasets.options import PrepareOptions
+    from mlebench_ray.datasets.preflight import plan
+    from mlebench_ray.locations import default_data_dir
+    from mlebench_ray.store import Store
+
+    for flag, value in {"--data-dir": data_dir, "--from": source, "--assets": assets}.items():
+        if value is not None and not value.strip():
+            raise UsageError(f"{flag} is empty; give a path or a URL.")
+    named = list(competitions or ())
+    named += [each.id for each in competitions_in("lite")] if lite else []
+    named += [each.id for each in all_competitions() if each.source == "kaggle"] if everything else []
+    chosen = select_competitions(named, split, list_file)
+    data = Store(data_dir or default_data_dir())
+    wishes = PrepareOptions(
+        source=source,
+        assets=assets,
+        skip_verification=skip_verification,
+        keep_raw=keep_raw,
+        force=force,
+        edition=edition,
+    )
+
+    outcomes: dict[str, Outcome] = {}
+    with progress_display() as show:
+        checked = plan(chosen, data, wishes, partial(show, ""))
+        show("", None)
+        # A wrong bucket has failed at once by now; later, an outage is waited out.
+        data = Store(data.url, 0 if data.is_local else BUCKET_PATIENCE_S)
+        for outcome in _outcomes(checked, data, address, show):
+            show(outcome.competition_id, None)
+            outcomes[outcome.competition_id] = outcome
+            _announce(outcome, data, as_json)
+
+    failures = [outcome for outcome in outcomes.values() if isinstance(outcome, Failure)]
+    if as_json:
+        output.print_json([_as_json(outcomes[each.id]) for each in chosen])
+    if failures and len(chosen) > 1:
+        names = ", ".join(failure.competition_id for failure in failures)
+        output.note(f"{len(failures)} of {len(chosen)} failed: {names}. The same command tries these again.")
+    if failures:
+        raise typer.Exit(min(failure.exit_status for failure in failures))
+
+
+def _outcomes(plan: "Plan", data: "Store", address: str | None, show: "Show") -> Iterator["Outcome"]:
+    from mlebench_ray.datasets.batch import outcome_of
+    from mlebench_ray.datasets.preflight import check_room
+
+    yield from plan.refused
+    check_room(plan.jobs, data)
+    for job in plan.jobs:
+        yield outcome_of(job.competition, data, plan.options, partial(show, job.competition.id))
+
+
+def _announce(outcome: "Outcome", data: "Store", as_json: bool) -> None:
+    from mlebench_ray.datasets.batch import Failure
+
+    name = outcome.competition_id
+    if isinstance(outcome, Failure):
+        output.note(f"Error: {outcome.message if name in outcome.message else f'{name}: {outcome.message}'}")
+        return
+    for warning in outcome.warnings:
+        output.warn(f"{name}: {warning}")
+    if not as_json:
+        state = "prepared" if outcome.outcome == "prepared" else "skipped, already prepared"
+        size = format_size(outcome.manifest.public_bytes)
+        output.say(f"{name}: {state} in {data.locate(name)} ({size} public)")
+
+
+def _as_json(outcome: "Outcome") -> dict[str, object]:
+    from mlebench_ray.datasets.batch import Failure
+
+    facts = ("digest", "verified", "public_bytes", "has_description", "has_leaderboard")
+    if isinstance(outcome, Failure):
+        ending = {"outcome": "failed", "error": outcome.message, "warnings": ()}
+        return {"competition_id": outcome.competition_id, **ending, **dict.fromkeys(facts)}
+    return {
+        "competition_id": outcome.competition_id,
+        "outcome": outcome.outcome,
+        "error": None,
+        "warnings": outcome.warnings,
+        **{fact: getattr(outcome.manifest, fact) for fact in facts},
+    }

@@ -1,0 +1,143 @@
+"""Everything that can be checked before a long preparation starts: declarations, access and room."""
+
+import shutil
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from mlebench_ray.catalog.competition import Competition, check_edition
+from mlebench_ray.datasets.assets import assets_source, check_assets_source
+from mlebench_ray.datasets.batch import Failure, Job
+from mlebench_ray.datasets.build import DOWNLOADS
+from mlebench_ray.datasets.credentials import BadCredentials, find_credentials
+from mlebench_ray.datasets.download import Unreachable
+from mlebench_ray.datasets.kaggle import Kaggle, kaggle_url
+from mlebench_ray.datasets.manifest import MARKER, PREPARED, DamagedManifest, read_manifest
+from mlebench_ray.datasets.options import PrepareOptions, Progress, Report
+from mlebench_ray.datasets.prepare import work_folder
+from mlebench_ray.datasets.sources import archive_digest, given_archive, is_single_archive
+from mlebench_ray.errors import MlebenchError, NodeFault, StoreFault, UsageError
+from mlebench_ray.store import Store
+from mlebench_ray.units import format_size
+
+
+@dataclass(frozen=True)
+class Plan:
+    options: PrepareOptions  # with nothing left to look up, so that they mean the same on another node
+    jobs: list[Job]
+    refused: list[Failure]
+
+
+def plan(competitions: Sequence[Competition], data: Store, options: PrepareOptions, report: Report) -> Plan:
+    """Raises if the call is wrong or nothing can work; lists the single competitions that cannot."""
+    options = _resolved(options)
+    _check_declarations(competitions, options)
+    if data.is_local and Path(data.url).is_file():
+        raise UsageError(f"--data-dir {data} is a file; give a folder.")
+    jobs, refused = [], []
+    kaggle = None
+    for competition in competitions:
+        report(Progress(f"checking {competition.id}"))
+        try:
+            if competition.source == "generated" or _looks_prepared(competition, data, options):
+                jobs.append(Job(competition))
+            elif options.source:
+                jobs.append(_job_from_archive(competition, options.source))
+            else:
+                kaggle = kaggle or Kaggle(options.credentials, options.kaggle_url, report)
+                kaggle.check_access(competition.id)
+                size = int((competition.size_gb or 0) * 1e9)
+                jobs.append(Job(competition, unpacked_bytes=size, download_bytes=size))
+        except (BadCredentials, Unreachable, StoreFault, UsageError):
+            raise
+        except MlebenchError as error:
+            refused.append(Failure.of(competition, error))
+    if not options.source and not options.credentials:
+        # Data that looks prepared may yet turn out to need its download.
+        usable = [kaggle.credentials] if kaggle else find_credentials() if _any_from_kaggle(jobs) else []
+        options = options.model_copy(update={"credentials": next(iter(usable), None)})
+    return Plan(options, jobs, refused)
+
+
+def check_room(jobs: Sequence[Job], data: Store) -> None:
+    """Refuses jobs that cannot fit on this machine even one at a time."""
+    if not (jobs := [job for job in jobs if job.unpacked_bytes]):
+        return
+    if data.is_local:
+        needed = sum(job.unpacked_bytes for job in jobs) + max(_left_to_download(job, data) for job in jobs)
+    else:
+        needed = max(job.unpacked_bytes + _left_to_download(job, data) for job in jobs)
+    disk, free = work_disk(jobs[0].competition, data)
+    if needed > free:
+        cure = "give another --data-dir" if data.is_local else "set MLEBENCH_RAY_NODE_DIR to a larger disk"
+        raise NodeFault(
+            f"Preparing needs about {format_size(needed)}, and {disk} has {format_size(free)} free; "
+            f"make room, choose fewer competitions, or {cure}."
+        )
+
+
+def work_disk(competition: Competition, data: Store) -> tuple[Path, int]:
+    """A folder on the disk where this machine would prepare, and the bytes free there."""
+    folder = next(folder for folder in work_folder(competition, data).parents if folder.is_dir())
+    return folder, shutil.disk_usage(folder).free
+
+
+def _left_to_download(job: Job, data: Store) -> int:
+    held = Store(work_folder(job.competition, data)).list(DOWNLOADS)
+    return max(0, job.download_bytes - sum(entry.size for entry in held.values()))
+
+
+def _resolved(options: PrepareOptions) -> PrepareOptions:
+    check_assets_source(options.assets)
+    return options.model_copy(
+        update={
+            "edition": check_edition(options.edition),
+            "source": Store(options.source).url if options.source else None,
+            "assets": assets_source(options.assets),
+            "kaggle_url": kaggle_url(options.kaggle_url),
+        }
+    )
+
+
+def _check_declarations(competitions: Sequence[Competition], options: PrepareOptions) -> None:
+    downloads = sum(competition.source != "generated" for competition in competitions)
+    if options.source and not Store(options.source).exists():
+        raise UsageError(f"--from {options.source} does not exist; give a zip, or a folder of zips.")
+    if options.source and downloads > 1 and is_single_archive(options.source):
+        raise UsageError(
+            f"--from {options.source} is one file for {downloads} competitions; give a folder of zips."
+        )
+    for competition in competitions:
+        if not competition.is_built_in:
+            from mlebench_ray.datasets.recipes import run
+            from mlebench_ray.grading import grader
+
+            run.check_declaration(competition)
+            grader.check_declaration(competition)
+
+
+def _looks_prepared(competition: Competition, data: Store, options: PrepareOptions) -> bool:
+    """A quick guess; `prepare` looks closely."""
+    if options.force:
+        return False
+    try:
+        manifest = read_manifest(competition, data)
+    except DamagedManifest:
+        return False
+    if manifest:
+        return manifest.verified or options.skip_verification
+    folder = data / competition.id
+    return folder.exists(f"{PREPARED}/{competition.answers}") and not folder.exists(MARKER)
+
+
+def _job_from_archive(competition: Competition, source: str) -> Job:
+    folder, key = given_archive(competition, source)
+    archive_digest(folder, key)  # refuses a broken one
+    with folder.fs.open(folder.locate(key), "rb") as file, zipfile.ZipFile(file) as archive:
+        unpacked = sum(member.file_size for member in archive.infolist())
+    return Job(competition, unpacked, download_bytes=0 if folder.is_local else folder.entry(key).size)
+
+
+def _any_from_kaggle(jobs: list[Job]) -> bool:
+    return any(job.competition.source == "kaggle" for job in jobs)
