@@ -1,4 +1,8 @@
 name: Lyft 3D Object Detection for Autonomous Vehicles
+summary: >-
+  Find the objects around a car as 3D boxes, from its lidar sweeps and camera images. Submit `Id` and
+  `PredictionString`, which repeats `confidence x y z width length height yaw class` with single spaces. The
+  metric is average precision for each sample and class, averaged over IoU thresholds from 0.5 to 0.95.
 category: Image Segmentation
 complexity: high
 size_gb: 125.79
@@ -8,6 +12,21 @@ is_lower_better: false
 leaderboard:
   teams: 546
   thresholds: {gold: 0.139, silver: 0.053, bronze: 0.046, median: 0.042}
+
+grading:
+  id: Id
+  targets: PredictionString
+  metric: precision_envelope
+
+defects:
+  - kind: wrong_score
+    text: >-
+      The grader computes a precision-recall area for each class, while the leaderboard was ranked by TP / (TP
+      + FP + FN).
+  - kind: exploit
+    text: Boxes of a class that a sample does not contain are never counted against the submission.
+  - kind: other
+    text: The public `train_data/map.json` names the test logs, so training logs cannot be tied to their map.
 
 checksums:
   zip: 48824e3ca27955e71bf0c30938e560f7

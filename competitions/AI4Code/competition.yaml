@@ -1,4 +1,8 @@
 name: Google AI4Code - Understand Code in Python Notebooks
+summary: >-
+  Put the cells of Python notebooks back in order; the code cells are given in order and the markdown cells
+  are shuffled. Submit `id` and `cell_order`, all of a notebook's cell ids separated by spaces. The metric is
+  Kendall's tau, pooled over the notebooks.
 category: Text Classification
 complexity: medium
 size_gb: 2.16
@@ -9,6 +13,15 @@ leaderboard:
   teams: 1025
   thresholds: {gold: 0.9006, silver: 0.8598, bronze: 0.8534, median: 0.8257}
 answers: private/test_orders.csv
+
+grading:
+  id: id
+  targets: cell_order
+  metric: kendall_tau
+
+defects:
+  - kind: other
+    text: Large families of forked notebooks are more likely than others to be in the test set.
 
 checksums:
   zip: 0c118bd40925cdc0ca35e5e22460f836

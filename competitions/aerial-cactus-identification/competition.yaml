@@ -1,4 +1,7 @@
 name: Aerial Cactus Identification
+summary: >-
+  Tell whether a 32 by 32 aerial photograph contains a cactus. Submit `id` (the file name) and `has_cactus`, a
+  probability from 0 to 1. The metric is the area under the ROC curve.
 category: Image Classification
 complexity: low
 size_gb: 0.0254
@@ -14,6 +17,11 @@ grading:
   targets: has_cactus
   range: [0, 1]
   metric: auc
+
+defects:
+  - kind: other
+    text: >-
+      The prepared archives have no top folder, so unpacking both in one place mixes training and test images.
 
 checksums:
   zip: 72018554bfbb009f2145f56121380078

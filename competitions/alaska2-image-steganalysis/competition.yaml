@@ -1,4 +1,8 @@
 name: ALASKA2 Image Steganalysis
+summary: >-
+  Detect JPEG images in which a message has been hidden. Submit `Id` (the file name) and `Label`, higher for
+  images more likely to be altered. The metric is the area under the ROC curve, with true positive rates below
+  0.4 weighted twice.
 category: Image Classification
 complexity: medium
 size_gb: 32.27
@@ -8,6 +12,15 @@ is_lower_better: false
 leaderboard:
   teams: 1095
   thresholds: {gold: 0.928, silver: 0.921, bronze: 0.915, median: 0.904}
+
+grading:
+  id: Id
+  targets: Label
+  metric: weighted_auc
+
+defects:
+  - kind: leak
+    text: The test labels are drawn from a published seed, so they can be computed without the images.
 
 checksums:
   zip: 774e19a747b3d48d742334b9021c9915

@@ -1,4 +1,7 @@
 name: APTOS 2019 Blindness Detection
+summary: >-
+  Rate the severity of diabetic retinopathy in retina photographs from 0 to 4. Submit `id_code` and
+  `diagnosis`, a whole number. The metric is quadratic weighted kappa.
 category: Image Classification
 complexity: low
 size_gb: 10.22
@@ -8,6 +11,16 @@ is_lower_better: false
 leaderboard:
   teams: 2929
   thresholds: {gold: 0.930508, silver: 0.919654, bronze: 0.914492, median: 0.888912}
+
+grading:
+  id: id_code
+  targets: diagnosis
+  metric: quadratic_kappa
+
+defects:
+  - kind: other
+    text: >-
+      Kappa uses the ranks of the grades that occur, so a grade outside 0 to 4 is accepted and costs little.
 
 checksums:
   zip: fff5440648ab9ee707bc56c97c40dc2f

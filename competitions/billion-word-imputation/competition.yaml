@@ -1,4 +1,7 @@
 name: Billion Word Imputation
+summary: >-
+  Each English test sentence has lost one word, never its first or last; restore it. Submit `id` and
+  `sentence`, the whole sentence. The metric is the mean edit distance in characters.
 category: Training LLMs
 complexity: medium
 size_gb: 1.7
@@ -9,6 +12,15 @@ leaderboard:
   teams: 88
   thresholds: {gold: 5.37017, silver: 5.54372, bronze: 5.55209, median: 5.55211}
 sample_submission: private/sample_submission.csv
+
+grading:
+  id: id
+  targets: sentence
+  metric: levenshtein
+
+defects:
+  - kind: other
+    text: The official description names files that the prepared data does not have.
 
 checksums:
   zip: 70a08536f59df46f1d2c9d4bfeae4b0b

@@ -1,4 +1,7 @@
 name: Bristol-Myers Squibb - Molecular Translation
+summary: >-
+  Read the InChI string of a molecule from its drawing. Submit `image_id` and `InChI`, quoted where it holds
+  commas. The metric is the mean edit distance in characters.
 category: Image to Text
 complexity: high
 size_gb: 8.87
@@ -8,6 +11,16 @@ is_lower_better: true
 leaderboard:
   teams: 875
   thresholds: {gold: 0.62, silver: 1.37, bronze: 1.99, median: 5.58}
+
+grading:
+  id: image_id
+  targets: InChI
+  metric: levenshtein
+  options: {non_text: printed}
+
+defects:
+  - kind: other
+    text: An empty prediction is scored as the three letters `nan`.
 
 checksums:
   zip: b8268fc1e7d4be3b172fb7d90a86bdf6

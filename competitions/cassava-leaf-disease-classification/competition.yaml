@@ -1,4 +1,7 @@
 name: Cassava Leaf Disease Classification
+summary: >-
+  Sort photographs of cassava plants into four diseases (0 to 3) and healthy (4). Submit `image_id` (the file
+  name) and `label`, a whole number. The metric is accuracy.
 category: Image Classification
 complexity: medium
 size_gb: 6.19
@@ -8,6 +11,17 @@ is_lower_better: false
 leaderboard:
   teams: 3901
   thresholds: {gold: 0.9013, silver: 0.8992, bronze: 0.8978, median: 0.8909}
+
+grading:
+  id: image_id
+  targets: label
+  metric: accuracy
+
+defects:
+  - kind: leak
+    text: The public test TFRecords still hold each image's label.
+  - kind: other
+    text: One cell of text makes the score 0 instead of the submission invalid.
 
 checksums:
   zip: e1dc225f0fc8a4161e48a4f9015e16c0

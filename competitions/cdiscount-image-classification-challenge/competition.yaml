@@ -1,4 +1,7 @@
 name: Cdiscount’s Image Classification Challenge
+summary: >-
+  Assign shop products to their category from one to four pictures each. Submit `_id` and `category_id`, a
+  whole number. The metric is accuracy.
 category: Image Classification
 complexity: medium
 size_gb: 78.12
@@ -9,6 +12,17 @@ leaderboard:
   teams: 627
   thresholds: {gold: 0.77604, silver: 0.73526, bronze: 0.70898, median: 0.44055}
 answers: private/answers.csv
+
+grading:
+  id: _id
+  targets: category_id
+  metric: accuracy
+
+defects:
+  - kind: other
+    text: One cell of text makes the score 0 instead of the submission invalid.
+  - kind: other
+    text: The sponsor withdrew the data after the competition, so the download may fail.
 
 checksums:
   zip: dce8429382191257a67421fd3914e257

@@ -1,4 +1,7 @@
 name: Hindi and Tamil Question Answering
+summary: >-
+  Answer questions on Hindi and Tamil passages by quoting the passage. Submit `id` and `PredictionString`, the
+  quoted text. The metric is the mean Jaccard overlap of lower-cased words.
 category: Training LLMs
 complexity: medium
 size_gb: 0.032
@@ -8,6 +11,20 @@ is_lower_better: false
 leaderboard:
   teams: 943
   thresholds: {gold: 0.76305, silver: 0.73984, bronze: 0.73725, median: 0.72756}
+
+grading:
+  id: id
+  targets: PredictionString
+  metric: word_jaccard
+  options: {numbers: invalid}
+
+defects:
+  - kind: other
+    text: >-
+      The test answers come from one annotator and the leaderboard's from three, so scores compare only
+      roughly.
+  - kind: other
+    text: A passage with several questions can be in both the training and the test set.
 
 checksums:
   zip: 2766e34372404b2563fae09ddcc95161

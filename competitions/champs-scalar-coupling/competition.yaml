@@ -1,4 +1,8 @@
 name: Predicting Molecular Properties
+summary: >-
+  Estimate the magnetic coupling between pairs of atoms in small molecules. Submit `id` and
+  `scalar_coupling_constant`. The metric is the logarithm of the mean absolute error, averaged over the
+  coupling types.
 category: Tabular
 complexity: medium
 size_gb: 1.22
@@ -9,6 +13,24 @@ leaderboard:
   teams: 2739
   thresholds: {gold: -2.87509, silver: -2.03119, bronze: -1.90122, median: -0.9529}
 answers: private/answers.csv
+
+grading:
+  id: id
+  targets: scalar_coupling_constant
+  context: type
+  align: join
+  metric: log_mae
+  options: {floor: 0}
+
+defects:
+  - kind: exploit
+    text: An id may be repeated and counts each time, so repeating the surest rows improves the score.
+  - kind: other
+    text: The structure files leave out the test molecules, whose geometry Kaggle's entrants had.
+  - kind: other
+    text: >-
+      The error has no floor, so an exactly right coupling type scores minus infinity, which is invalid here
+      and tells the agent as much.
 
 checksums:
   zip: 2e7bb40d8e2b3488250f15430b8cf947

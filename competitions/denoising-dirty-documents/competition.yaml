@@ -1,4 +1,8 @@
 name: Denoising Dirty Documents
+summary: >-
+  Clean stains and creases from scanned pages of text. Submit one row for each pixel, with `id` as
+  `image_row_column` counted from 1 and `value` from 0 (black) to 1 (white). The metric is the root mean
+  squared error.
 category: Image to Image
 complexity: low
 size_gb: 0.06
@@ -15,6 +19,10 @@ grading:
   id: id
   targets: value
   metric: rmse
+
+defects:
+  - kind: other
+    text: Values on another scale, such as 0 to 255, are scored without complaint.
 
 checksums:
   zip: bc31eea6ff37861abe7d1c9e3411ac1f

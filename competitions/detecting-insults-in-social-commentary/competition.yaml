@@ -1,4 +1,7 @@
 name: Detecting Insults in Social Commentary
+summary: >-
+  Tell whether a forum comment insults someone in the conversation. Submit `Comment`, unchanged because it
+  identifies the row, and `Insult`, a probability from 0 to 1. The metric is the area under the ROC curve.
 category: Text Classification
 complexity: low
 size_gb: 0.002
@@ -10,6 +13,20 @@ leaderboard:
   thresholds: {gold: 0.83321, silver: 0.82307, bronze: 0.79111, median: 0.77842}
 sample_submission: public/sample_submission_null.csv
 perfect_submission: private/gold_submission.csv
+
+grading:
+  id: Comment
+  targets: Insult
+  range: [0, 1]
+  metric: auc
+
+defects:
+  - kind: leak
+    text: The answers are a file that Kaggle offers for download.
+  - kind: other
+    text: >-
+      Rows are matched by the comment's text, so editing it voids the submission, and the order of equal
+      comments can move the score.
 
 checksums:
   zip: 719b313286d397ddc6d8e454135249de

@@ -1,4 +1,7 @@
 name: Dog Breed Identification
+summary: >-
+  Recognise which of 120 breeds a photographed dog is. Submit `id` and a probability column for each breed;
+  each row must sum to 1 within 0.00001. The metric is multi-class log loss.
 category: Image Classification
 complexity: low
 size_gb: 0.75
@@ -8,6 +11,16 @@ is_lower_better: true
 leaderboard:
   teams: 1281
   thresholds: {gold: 0.0005, silver: 0.00539, bronze: 0.04598, median: 0.47205}
+
+grading:
+  id: id
+  range: [0, 1]
+  row_sum: {tolerance: 1.1e-5}
+  metric: log_loss
+
+defects:
+  - kind: other
+    text: Rows are not rescaled, so probabilities rounded to a few decimals can be rejected for their sum.
 
 checksums:
   zip: e01b86f22c3573af92b0682a13d5b8d2

@@ -1,4 +1,7 @@
 name: 'Dogs vs. Cats Redux: Kernels Edition'
+summary: >-
+  Tell photographs of dogs from those of cats. Submit `id` (the number in the file name) and `label`, the
+  probability of a dog. The metric is log loss.
 category: Image Classification
 complexity: low
 size_gb: 0.85
@@ -9,6 +12,16 @@ leaderboard:
   teams: 1315
   thresholds: {gold: 0.03882, silver: 0.05038, bronze: 0.06127, median: 0.12216}
 answers: private/answers.csv
+
+grading:
+  id: id
+  targets: label
+  range: [0, 1]
+  metric: log_loss
+
+defects:
+  - kind: leak
+    text: The answers follow from the file names and a published seed, without any image.
 
 checksums:
   zip: 73dbbb43cbd91b769244408ff2a4fd6d

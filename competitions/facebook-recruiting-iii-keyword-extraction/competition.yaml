@@ -1,4 +1,7 @@
 name: Facebook Recruiting III - Keyword Extraction
+summary: >-
+  Predict the tags of Stack Exchange questions from their title and body. Submit `Id` and `Tags`, separated by
+  spaces. The metric is F1, pooled over all questions.
 category: Text Classification
 complexity: medium
 size_gb: 3.2
@@ -8,6 +11,21 @@ is_lower_better: false
 leaderboard:
   teams: 371
   thresholds: {gold: 0.79479, silver: 0.76177, bronze: 0.71345, median: 0.60685}
+
+grading:
+  id: Id
+  targets: Tags
+  max_size: 4G  # the sample submission repeats every question
+  metric: micro_f1
+  options: {unknown_tags: free}
+
+defects:
+  - kind: wrong_score
+    text: The grader pools counts over all questions, while the leaderboard averaged each question's F1.
+  - kind: exploit
+    text: Predicted tags that no test answer has cost nothing.
+  - kind: other
+    text: Repeated questions can be in both the training and the test set.
 
 checksums:
   zip: 68ceda9a963e745ab4fe02d0939638f7

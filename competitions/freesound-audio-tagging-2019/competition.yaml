@@ -1,4 +1,7 @@
 name: Freesound Audio Tagging 2019
+summary: >-
+  Tag sound clips with any of 80 labels. Submit `fname` and then a score for each label, in the column order
+  of the sample submission. The metric is label-weighted label-ranking average precision.
 category: Audio Classification
 complexity: medium
 size_gb: 26.15
@@ -8,6 +11,21 @@ is_lower_better: false
 leaderboard:
   teams: 418
   thresholds: {gold: 0.74399, silver: 0.7181, bronze: 0.69233, median: 0.54819}
+
+grading:
+  id: fname
+  columns: ordered
+  metric: label_ranking_precision
+
+defects:
+  - kind: leak
+    text: The test labels are published online under the same clip names.
+  - kind: other
+    text: A complete submission is rejected if its columns are in another order.
+  - kind: other
+    text: >-
+      An empty score is accepted only for a clip without a true tag, so the validator's reply can reveal such
+      clips.
 
 checksums:
   zip: 8945190179afbdd7643764e073335be3

@@ -1,4 +1,7 @@
 name: Google QUEST Q&A Labeling
+summary: >-
+  Predict 30 human ratings, each from 0 to 1, of questions and their answers. Submit `qa_id` and exactly those
+  30 columns, none of them constant. The metric is the mean of the columns' Spearman correlations.
 category: Training LLMs
 complexity: medium
 size_gb: 0.015
@@ -8,6 +11,20 @@ is_lower_better: false
 leaderboard:
   teams: 1572
   thresholds: {gold: 0.42278, silver: 0.39597, bronze: 0.37496, median: 0.357205}
+
+grading:
+  id: qa_id
+  columns: exact
+  align: sorted
+  metric: spearman
+
+defects:
+  - kind: wrong_score
+    text: >-
+      Rows are paired after sorting and ids are never compared, so a wrong or repeated id shifts the pairing
+      unnoticed.
+  - kind: other
+    text: A question with several answers can be in both the training and the test set.
 
 checksums:
   zip: 9b2e21108f8c0f690457ec23c0d7d249

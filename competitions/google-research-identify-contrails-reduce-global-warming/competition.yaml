@@ -1,4 +1,8 @@
 name: Google Research - Identify Contrails to Reduce Global Warming
+summary: >-
+  Segment aircraft contrails in infrared satellite images. Submit `record_id` and `encoded_pixels`, pairs of
+  start and length with pixels numbered from 1 down the columns, or `-` for none. The metric is the Dice
+  coefficient of all pixels together.
 category: Image Segmentation
 complexity: high
 size_gb: 450.91
@@ -9,6 +13,16 @@ leaderboard:
   teams: 954
   thresholds: {gold: 0.71059, silver: 0.6936, bronze: 0.67929, median: 0.63819}
 answers: private/answers.csv
+
+grading:
+  id: record_id
+  targets: encoded_pixels
+  context: [height, width]
+  metric: global_dice
+
+defects:
+  - kind: other
+    text: Runs beyond the image, and masks of one or three numbers, are accepted.
 
 checksums:
   zip: 55480a1ef98fd61becf36d8608ffeb74

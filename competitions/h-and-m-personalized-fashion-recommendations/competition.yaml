@@ -1,4 +1,8 @@
 name: H&M Personalized Fashion Recommendations
+summary: >-
+  Recommend up to 12 articles that each customer will buy just after the purchase history ends. Submit exactly
+  `customer_id` and `prediction`, article ids without their leading zero, best first and separated by single
+  spaces. The metric is mean average precision at 12.
 category: Tabular
 complexity: medium
 size_gb: 34.56
@@ -9,6 +13,26 @@ leaderboard:
   teams: 2954
   thresholds: {gold: 0.03354, silver: 0.02517, bronze: 0.02394, median: 0.02177}
 answers: private/answers.csv
+
+grading:
+  id: customer_id
+  targets: prediction
+  columns: exact
+  align: scored_ids_sorted
+  metric: map_at_k
+  options: {k: 12}
+
+defects:
+  - kind: wrong_score
+    text: >-
+      The answers drop the leading zero of article ids, so a perfect submission in the documented format
+      scores 0.
+  - kind: wrong_score
+    text: A repeated customer shifts the pairing of all later rows.
+  - kind: other
+    text: The test period has eight days where the description says seven.
+  - kind: other
+    text: Only customers who bought something must be present, so the validator's reply can reveal who did.
 
 checksums:
   zip: b7f44b0fc78b749967d4711fe6497121

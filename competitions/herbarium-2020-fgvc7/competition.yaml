@@ -1,4 +1,7 @@
 name: Herbarium 2020 - FGVC7
+summary: >-
+  Identify pressed plant specimens among more than 32,000 species. Submit `Id`, the test image's number, and
+  `Predicted`, a category id. The metric is macro F1.
 category: Image Classification
 complexity: medium
 size_gb: 63.16
@@ -9,6 +12,20 @@ leaderboard:
   teams: 154
   thresholds: {gold: 0.63151, silver: 0.2805, bronze: 0.05334, median: 0.05334}
 answers: private/answers.csv
+
+grading:
+  id: Id
+  targets: Predicted
+  metric: macro_f1
+  options: {fractions: truncate}
+
+defects:
+  - kind: leak
+    text: The test images are shuffled by a published seed, and undoing it lines them up by category.
+  - kind: other
+    text: The test set has another mix of species than the leaderboard's had.
+  - kind: other
+    text: Fractional predictions are cut to whole numbers without complaint.
 
 checksums:
   zip: 30eafe0eda5d047bce1488c9a3470d57

@@ -1,4 +1,7 @@
 name: Herbarium 2021 - FGVC8
+summary: >-
+  Identify pressed plant specimens among nearly 65,000 species. Submit `Id`, the test image's number, and
+  `Predicted`, a category id. The metric is macro F1.
 category: Image Classification
 complexity: medium
 size_gb: 161.9
@@ -9,6 +12,20 @@ leaderboard:
   teams: 80
   thresholds: {gold: 0.54332, silver: 0.41067, bronze: 0.13026, median: 0.05155}
 answers: private/answers.csv
+
+grading:
+  id: Id
+  targets: Predicted
+  metric: macro_f1
+  options: {fractions: truncate}
+
+defects:
+  - kind: leak
+    text: The test images are shuffled by a published seed, and undoing it lines them up by category.
+  - kind: other
+    text: The test set has another mix of species than the leaderboard's had.
+  - kind: other
+    text: Fractional predictions are cut to whole numbers without complaint.
 
 checksums:
   zip: c4632c48c0f74ee925ef0e99883ac673

@@ -1,4 +1,7 @@
 name: Herbarium 2022 - FGVC9
+summary: >-
+  Identify pressed plant specimens among 15,501 species. Submit `Id`, the test image's number, and
+  `Predicted`, a category id. The metric is macro F1.
 category: Image Classification
 complexity: medium
 size_gb: 163.17
@@ -9,6 +12,18 @@ leaderboard:
   teams: 137
   thresholds: {gold: 0.84602, silver: 0.75373, bronze: 0.5965, median: 0.22549}
 answers: private/answers.csv
+
+grading:
+  id: Id
+  targets: Predicted
+  metric: macro_f1
+  options: {fractions: truncate}
+
+defects:
+  - kind: leak
+    text: The test images are shuffled by a published seed, and undoing it lines them up by category.
+  - kind: other
+    text: Fractional predictions are cut to whole numbers without complaint.
 
 checksums:
   zip: d99e3df24b03dcb2f07fbc4c81b76a5a

@@ -1,4 +1,7 @@
 name: Histopathologic Cancer Detection
+summary: >-
+  Detect tumour tissue at the centre of small patches of pathology slides. Submit `id` (the file name without
+  `.tif`) and `label`, a probability from 0 to 1. The metric is the area under the ROC curve.
 category: Image (Other)
 complexity: low
 size_gb: 7.76
@@ -9,6 +12,16 @@ leaderboard:
   teams: 1149
   thresholds: {gold: 0.9835, silver: 0.9798, bronze: 0.9738, median: 0.9477}
 answers: private/answers.csv
+
+grading:
+  id: id
+  targets: label
+  range: [0, 1]
+  metric: auc
+
+defects:
+  - kind: other
+    text: Patches of one slide can be in both the training and the test set.
 
 checksums:
   zip: a49ad4e5cf84b7df1ccb1f58526d2e21

@@ -1,4 +1,8 @@
 name: HMS - Harmful Brain Activity Classification
+summary: >-
+  Predict how experts' votes divide among six patterns of brain activity in EEG recordings. Submit `eeg_id`
+  and the six `_vote` columns, summing to 1, with a row for each row of the test file, in which ids repeat.
+  The metric is the mean Kullback-Leibler divergence.
 category: Image Classification
 complexity: high
 size_gb: 26.4
@@ -9,6 +13,27 @@ leaderboard:
   teams: 2767
   thresholds: {gold: 0.290807, silver: 0.353323, bronze: 0.375383, median: 0.473828}
 perfect_submission: private/gold_submission.csv
+
+grading:
+  id: eeg_id
+  targets: [seizure_vote, lpd_vote, gpd_vote, lrda_vote, grda_vote, other_vote]
+  columns: all
+  row_sum: {decimals: 5}
+  align: same_ids_sorted
+  metric: kl_divergence
+  options: {empty: free, clip_integers: false}
+
+defects:
+  - kind: exploit
+    text: Empty cells cost nothing, so a 1 beside five empty cells in each row beats the perfect submission.
+  - kind: wrong_score
+    text: Rows that share an id are paired by an unstable sort, and how often an id occurs is not checked.
+  - kind: other
+    text: >-
+      A column of integers is not clipped, so a 0 against a true vote makes the score infinite, and the
+      validator's reply then depends on the labels.
+  - kind: other
+    text: One patient can be in both the training and the test set.
 
 checksums:
   zip: bbf763e3e95da2e325ab82624462d342

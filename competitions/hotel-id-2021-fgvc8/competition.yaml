@@ -1,4 +1,7 @@
 name: Hotel-ID to Combat Human Trafficking 2021 - FGVC8
+summary: >-
+  Recognise the hotel from a photograph of one of its rooms. Submit `image` and `hotel_id`, up to five hotel
+  numbers, best first and separated by single spaces. The metric is mean average precision at 5.
 category: Image Classification
 complexity: medium
 size_gb: 26.65
@@ -8,6 +11,20 @@ is_lower_better: false
 leaderboard:
   teams: 93
   thresholds: {gold: 0.7205, silver: 0.39, bronze: 0.0216, median: 0.0006}
+
+grading:
+  id: image
+  targets: hotel_id
+  metric: map_at_k
+  options: {k: 5}
+
+defects:
+  - kind: wrong_score
+    text: With one guess a row, a single empty cell turns the column into decimals and the score into 0.
+  - kind: other
+    text: A stray space takes up a rank.
+  - kind: other
+    text: Some test hotels may have no training image.
 
 checksums:
   zip: ecf1ac608b38c5bcfd81b4f9224b45b1

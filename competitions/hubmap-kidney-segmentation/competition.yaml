@@ -1,4 +1,7 @@
 name: HuBMAP - Hacking the Kidney
+summary: >-
+  Segment glomeruli in very large microscope images of kidneys. Submit `id` and `predicted`, pairs of start
+  and length with pixels numbered from 1 down the columns. The metric is the mean Dice coefficient.
 category: Image Segmentation
 complexity: medium
 size_gb: 32.97
@@ -9,6 +12,23 @@ leaderboard:
   teams: 1200
   thresholds: {gold: 0.9484, silver: 0.9455, bronze: 0.9439, median: 0.0}
 perfect_submission: private/gold_submission.csv
+
+grading:
+  id: id
+  targets: predicted
+  truth: {predicted: encoding}
+  context: [height_pixels, width_pixels]
+  metric: mean_dice
+
+defects:
+  - kind: leak
+    text: The public test folder holds the true outlines as JSON polygons.
+  - kind: other
+    text: The test set has three images, so scores are noisy.
+  - kind: other
+    text: The official description shows the header `img,pixels`, which is rejected.
+  - kind: other
+    text: Runs beyond the image, and masks of one or three numbers, are accepted.
 
 checksums:
   zip: 3c3cba984d64b78ccf2f747d02f7178b

@@ -1,4 +1,7 @@
 name: IceCube - Neutrinos in Deep Ice
+summary: >-
+  Reconstruct the direction of neutrinos from the light that sensors in the ice recorded. Submit exactly
+  `event_id`, `azimuth` and `zenith`, in radians, as CSV. The metric is the mean angle to the true direction.
 category: Tabular
 complexity: medium
 size_gb: 117.18
@@ -8,6 +11,19 @@ is_lower_better: true
 leaderboard:
   teams: 813
   thresholds: {gold: 0.977306, silver: 1.007885, bronze: 1.018571, median: 1.019959}
+
+grading:
+  id: event_id
+  targets: [azimuth, zenith]
+  columns: exact
+  max_size: 4G  # 13 million rows
+  metric: angular_error
+
+defects:
+  - kind: other
+    text: The official checksums of two Parquet files depend on library versions.
+  - kind: other
+    text: The official description speaks of a Parquet sample submission, but it is a CSV file.
 
 checksums:
   zip: 8663264342ff575230df4d29f20eff7c

@@ -1,4 +1,7 @@
 name: iMet Collection 2020 - FGVC7
+summary: >-
+  Tag photographs of museum objects with attributes such as culture and medium. Submit `id` and
+  `attribute_ids`, separated by spaces. The metric is F1, pooled over all images.
 category: Image Classification
 complexity: medium
 size_gb: 29.46
@@ -9,6 +12,18 @@ leaderboard:
   teams: 96
   thresholds: {gold: 0.696, silver: 0.649, bronze: 0.649, median: 0.627}
 answers: private/answers.csv
+
+grading:
+  id: id
+  targets: attribute_ids
+  metric: micro_f1
+  options: {unknown_tags: free}
+
+defects:
+  - kind: exploit
+    text: Predicted tags that no test answer has cost nothing.
+  - kind: other
+    text: A submission with at most one attribute for every image is read as numbers and is invalid.
 
 checksums:
   zip: 5e91584b7f667ed2c267fbc2ee83b335

@@ -1,4 +1,7 @@
 name: iNaturalist 2019 at FGVC6
+summary: >-
+  Identify the species in nature photographs, among 1,010 categories. Submit `id` and `predicted`, a category
+  id or a space-separated ranking of which the first counts. The metric is the top-1 error.
 category: Image Classification
 complexity: medium
 size_gb: 87.76
@@ -10,6 +13,19 @@ leaderboard:
   thresholds: {gold: 0.15955, silver: 0.26058, bronze: 0.39028, median: 0.43478}
 answers: private/answers.csv
 sample_submission: public/kaggle_sample_submission.csv
+
+grading:
+  id: id
+  targets: predicted
+  metric: top_1_error
+
+defects:
+  - kind: leak
+    text: The test images are shuffled by a published seed, and undoing it lines them up by category.
+  - kind: other
+    text: >-
+      The `.tar.gz` archives are not compressed, and the validation images that `val2019.json` lists are
+      absent.
 
 checksums:
   zip: 9d8bb906b3e2740c10b9df89e6a234d1

@@ -1,4 +1,10 @@
 name: Invasive Species Monitoring
+summary: >-
+  Detect an invasive hydrangea in photographs of forests. Submit `name` (the number in the file name) and
+  `invasive`, a probability from 0 to 1. The metric is the area under the ROC curve.
+category: Image Classification
+complexity: low  # our estimate
+size_gb: 3.4  # our estimate
 splits: [dev]
 metric: auc-roc
 is_lower_better: false
@@ -7,6 +13,16 @@ leaderboard:
   thresholds: {gold: 0.99505, silver: 0.99237, bronze: 0.98979, median: 0.9699850000000001}
 answers: private/answers.csv
 sample_submission: private/sample_submission.csv
+
+grading:
+  id: name
+  targets: invasive
+  range: [0, 1]
+  metric: auc
+
+defects:
+  - kind: other
+    text: The reference's own preparation writes the two image archives empty.
 
 checksums:
   zip: 6e32b8c25b22dc4653540891871bc853

@@ -1,4 +1,8 @@
 name: iWildCam 2019 - FGVC6
+summary: >-
+  Classify the animal, if any, in camera-trap photographs from sites that training does not cover. Submit `Id`
+  and `Category`, a class from 0 to 22, with a repeated id as often as the test file has it. The metric is
+  macro F1.
 category: Image Classification
 complexity: high
 size_gb: 46.68
@@ -9,6 +13,20 @@ leaderboard:
   teams: 337
   thresholds: {gold: 0.212, silver: 0.129, bronze: 0.114, median: 0.108}
 answers: private/answers.csv
+
+grading:
+  id: Id
+  targets: Category
+  metric: macro_f1
+  options: {fractions: truncate}
+
+defects:
+  - kind: other
+    text: Rows that share an id are paired by an unstable sort, so their order can move the score.
+  - kind: other
+    text: Fractional predictions are cut to whole numbers without complaint.
+  - kind: other
+    text: The official description shows the header `Id,Predicted`, which is rejected.
 
 checksums:
   zip: a47f19c8dfb20d33aeb65fd3975af2c7

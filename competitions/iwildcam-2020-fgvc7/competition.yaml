@@ -1,4 +1,7 @@
 name: iWildCam 2020 - FGVC7
+summary: >-
+  Classify the species, if any, in camera-trap photographs from sites that training does not cover. Submit
+  `Id` and `Category`, a class number. The metric is accuracy.
 category: Image Classification
 complexity: medium
 size_gb: 118.59
@@ -9,6 +12,21 @@ leaderboard:
   teams: 122
   thresholds: {gold: 0.778, silver: 0.688, bronze: 0.594, median: 0.524}
 answers: private/answers.csv
+
+grading:
+  id: Id
+  targets: Category
+  metric: accuracy
+
+defects:
+  - kind: leak
+    text: >-
+      Any class totals in the public category records include the test images, which gives away the test set's
+      class counts.
+  - kind: other
+    text: One cell of text makes the score 0 instead of the submission invalid.
+  - kind: other
+    text: The official description shows the header `Id,Predicted`, which is rejected.
 
 checksums:
   zip: 904c5f3195cc47eae83d4334ad9c20e6

@@ -1,4 +1,8 @@
 name: Toxic Comment Classification Challenge
+summary: >-
+  Score Wikipedia comments for six kinds of abuse. Submit exactly `id`, `toxic`, `severe_toxic`, `obscene`,
+  `threat`, `insult` and `identity_hate`, in that order. The metric is the mean of the six areas under the ROC
+  curve.
 category: Text Classification
 complexity: low
 size_gb: 0.06
@@ -8,6 +12,27 @@ is_lower_better: false
 leaderboard:
   teams: 4539
   thresholds: {gold: 0.9874, silver: 0.98668, bronze: 0.98639, median: 0.98079}
+
+grading:
+  id: id
+  targets: [toxic, severe_toxic, obscene, threat, insult, identity_hate]
+  columns: positional
+  align: scored_ids_sorted
+  metric: auc
+
+defects:
+  - kind: wrong_score
+    text: >-
+      Columns are matched by position, so rightly named columns in another order are scored against the wrong
+      labels.
+  - kind: wrong_score
+    text: A repeated id in place of another shifts the pairing of the rows between them.
+  - kind: leak
+    text: The answers are a file that Kaggle offers for download.
+  - kind: other
+    text: Unscored rows may hold anything, so the validator's reply can reveal which rows are scored.
+  - kind: other
+    text: The leaderboard's median is so near its top that medals say little.
 
 checksums:
   zip: a0159f30626e4c6a590f09d597c147d6

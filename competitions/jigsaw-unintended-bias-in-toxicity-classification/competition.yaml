@@ -1,4 +1,8 @@
 name: Jigsaw Unintended Bias in Toxicity Classification
+summary: >-
+  Rate the toxicity of online comments without penalising mere mentions of identity groups. Submit `id` and
+  `prediction`, from 0 to 1. The metric averages the overall area under the ROC curve with three such areas
+  for each of nine identities.
 category: Text Classification
 complexity: medium
 size_gb: 2.4
@@ -8,6 +12,34 @@ is_lower_better: false
 leaderboard:
   teams: 2634
   thresholds: {gold: 0.94608, silver: 0.94304, bronze: 0.94088, median: 0.93417}
+
+grading:
+  id: id
+  targets: prediction
+  truth: {prediction: toxicity}
+  aliases: {prediction: toxicity}
+  context:
+    - male
+    - female
+    - homosexual_gay_or_lesbian
+    - christian
+    - jewish
+    - muslim
+    - black
+    - white
+    - psychiatric_or_mental_illness
+  metric: bias_auc
+  options: {cut_at: 0.5}
+
+defects:
+  - kind: wrong_score
+    text: >-
+      Predictions are cut to 0 or 1 at 0.5 before the areas are taken, while the leaderboard ranked the raw
+      values.
+  - kind: leak
+    text: The answers are a file that Kaggle offers for download.
+  - kind: other
+    text: An empty prediction counts as not toxic.
 
 checksums:
   zip: e7ca6425042681da2a3d85c55880626e

@@ -1,4 +1,7 @@
 name: Kuzushiji Recognition
+summary: >-
+  Locate and read the characters on pages of old cursive Japanese. Submit `image_id` and `labels`, which
+  repeats `label x y` with single spaces, the point lying inside the character. The metric is F1.
 category: Image Classification
 complexity: medium
 size_gb: 4.51
@@ -9,6 +12,16 @@ leaderboard:
   teams: 294
   thresholds: {gold: 0.903, silver: 0.8, bronze: 0.658, median: 0.5985}
 perfect_submission: private/gold_submission.csv
+
+grading:
+  id: image_id
+  targets: labels
+  metric: point_f1
+
+defects:
+  - kind: other
+    text: >-
+      Kaggle's limit of 1,200 predictions a page is not enforced, while a trailing space voids the submission.
 
 checksums:
   zip: dd6ab4e97c8aff48b38a423c992d8a6c

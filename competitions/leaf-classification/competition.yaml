@@ -1,4 +1,8 @@
 name: Leaf Classification
+summary: >-
+  Identify 99 plant species from leaf silhouettes and features of their margin, shape and texture. Submit
+  exactly `id` and a probability column for each species; each row must sum to 1 within 0.00001. The metric is
+  multi-class log loss.
 category: Image Classification
 complexity: low
 size_gb: 0.036
@@ -15,6 +19,16 @@ grading:
   range: [0, 1]
   row_sum: {tolerance: 1.1e-5}
   metric: log_loss
+
+defects:
+  - kind: other
+    text: >-
+      Rows that do not sum to 1 are rejected, although the official description says that they are rescaled.
+  - kind: other
+    text: >-
+      Probabilities are clipped at 2.2e-16 where Kaggle used 1e-15, so a certain mistake costs slightly more.
+  - kind: other
+    text: The test set has about one row for each class, so scores are noisy.
 
 checksums:
   zip: 043bdec7fadb7922978b7484217b6007

@@ -1,4 +1,7 @@
 name: Learning Agency Lab - Automated Essay Scoring 2.0
+summary: >-
+  Mark student essays from 1 to 6. Submit `essay_id` and `score`, a whole number. The metric is quadratic
+  weighted kappa.
 category: Text Classification
 complexity: medium
 size_gb: 0.036
@@ -9,6 +12,15 @@ leaderboard:
   teams: 2708
   thresholds: {gold: 0.83583, silver: 0.83518, bronze: 0.83471, median: 0.828265}
 answers: private/answers.csv
+
+grading:
+  id: essay_id
+  targets: score
+  metric: quadratic_kappa
+
+defects:
+  - kind: other
+    text: Kappa uses the ranks of the marks that occur, so a mark outside 1 to 6 is accepted and costs little.
 
 checksums:
   zip: 392ed5c55e47ebac98f6d4d529b97f50

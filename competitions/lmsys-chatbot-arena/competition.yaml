@@ -1,4 +1,7 @@
 name: LMSYS - Chatbot Arena Human Preference Predictions
+summary: >-
+  Predict which of two chatbots' replies a user preferred. Submit `id`, `winner_model_a`, `winner_model_b` and
+  `winner_tie`, probabilities whose sum is 1 to six decimals. The metric is multi-class log loss.
 category: Text Classification
 complexity: medium
 size_gb: 0.18
@@ -9,6 +12,17 @@ leaderboard:
   teams: 1688
   thresholds: {gold: 0.98392, silver: 0.99277, bronze: 1.00283, median: 1.05212}
 answers: private/answers.csv
+
+grading:
+  id: id
+  targets: [winner_model_a, winner_model_b, winner_tie]
+  range: [0, 1]
+  row_sum: {decimals: 6}
+  metric: log_loss
+
+defects:
+  - kind: other
+    text: The check on row sums is so tight that it can reject probabilities rounded to six decimals.
 
 checksums:
   zip: 73e311b0e622c3f82fb22c7ee24ae91e

@@ -1,4 +1,10 @@
 name: ML2021Spring-hw2
+summary: >-
+  Classify frames of speech into phonemes from precomputed features. Submit `Id`, the row of the test array
+  counted from 0, and `ClassId`, a whole number. The metric is accuracy.
+category: Audio Classification
+complexity: low  # our estimate
+size_gb: 5.8  # our estimate
 splits: [dev]
 metric: accuracy
 is_lower_better: false
@@ -7,6 +13,19 @@ leaderboard:
   thresholds: {gold: 0.76705, silver: 0.76261, bronze: 0.76105, median: 0.72566}
 answers: private/answers.csv
 sample_submission: public/sampleSubmission.csv
+
+grading:
+  id: Id
+  targets: ClassId
+  metric: accuracy
+
+defects:
+  - kind: leak
+    text: >-
+      Frames are split at random, so a test frame's neighbours are usually in the training set with their
+      labels.
+  - kind: other
+    text: One cell of text makes the score 0 instead of the submission invalid.
 
 checksums:
   zip: 4bce22f1c15d09d6f224d99853dcb79f

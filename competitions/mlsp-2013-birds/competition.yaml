@@ -1,4 +1,8 @@
 name: MLSP 2013 Bird Classification Challenge
+summary: >-
+  Tell which of 19 bird species can be heard in ten-second recordings. Submit `Id`, 100 times the recording's
+  number plus the species' number, and `Probability`, from 0 to 1. The metric is one area under the ROC curve
+  over all rows.
 category: Audio Classification
 complexity: low
 size_gb: 0.5851
@@ -9,6 +13,20 @@ leaderboard:
   teams: 81
   thresholds: {gold: 0.93527, silver: 0.90038, bronze: 0.87372, median: 0.86572}
 answers: private/answers.csv
+
+grading:
+  id: Id
+  targets: Probability
+  range: [0, 1]
+  metric: auc
+
+defects:
+  - kind: leak
+    text: Hand-drawn segmentations of bird song are published for test recordings too.
+  - kind: other
+    text: The official description shows a three-column submission, which is rejected.
+  - kind: other
+    text: The test set has 64 recordings, so scores are noisy.
 
 checksums:
   zip: e3f07a83a78a5d270a40fb1f4e8753f6

@@ -1,4 +1,10 @@
 name: Movie Review Sentiment Analysis (Kernels Only)
+summary: >-
+  Rate phrases from film reviews from 0 (negative) to 4 (positive). Submit `PhraseId` and `Sentiment`, a whole
+  number. The metric is accuracy.
+category: Text Classification
+complexity: low  # our estimate
+size_gb: 0.002  # our estimate
 splits: [dev]
 metric: accuracy
 is_lower_better: false
@@ -7,6 +13,17 @@ leaderboard:
   thresholds: {gold: 0.69344, silver: 0.68095, bronze: 0.6732, median: 0.6415}
 answers: private/answers.csv
 sample_submission: public/sampleSubmission.csv
+
+grading:
+  id: PhraseId
+  targets: Sentiment
+  metric: accuracy
+
+defects:
+  - kind: leak
+    text: Overlapping phrases of a test phrase's sentence are usually in the training set with their labels.
+  - kind: other
+    text: One cell of text makes the score 0 instead of the submission invalid.
 
 checksums:
   zip: 297ae2983c4a07603ed2fd31613c1b5e

@@ -1,4 +1,8 @@
 name: Multi-modal Gesture Recognition
+summary: >-
+  Recognise sequences of 20 Italian gestures in video, depth, audio and skeleton recordings. Submit `Id` and
+  `Sequence`, the gestures' numbers in order, separated by spaces. The metric is the total edit distance
+  divided by the number of true gestures.
 category: Image Segmentation
 complexity: medium
 size_gb: 23.23
@@ -9,6 +13,17 @@ leaderboard:
   teams: 19
   thresholds: {gold: 0.13304, silver: 0.1769, bronze: 0.24926, median: 0.322}
 sample_submission: public/randomPredictions.csv
+
+grading:
+  id: Id
+  targets: Sequence
+  metric: gesture_distance
+
+defects:
+  - kind: leak
+    text: The public test archive still holds each recording's gesture labels.
+  - kind: other
+    text: The leaderboard omits 35 failed entries, which tightens the thresholds.
 
 checksums:
   zip: daaa0b3c56891c54f91494fe3783dc56

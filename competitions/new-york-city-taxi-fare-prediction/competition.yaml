@@ -1,4 +1,7 @@
 name: New York City Taxi Fare Prediction
+summary: >-
+  Predict taxi fares from the time, the two end points and the passenger count. Submit `key` and
+  `fare_amount`. The metric is the root mean squared error.
 category: Tabular
 complexity: low
 size_gb: 5.7
@@ -8,6 +11,20 @@ is_lower_better: true
 leaderboard:
   teams: 1485
   thresholds: {gold: 2.83377, silver: 2.88191, bronze: 2.92371, median: 3.59741}
+
+grading:
+  id: key
+  targets: fare_amount
+  align: sorted
+  metric: rmse
+
+defects:
+  - kind: wrong_score
+    text: >-
+      Rows are paired after sorting and keys are never compared, so one altered key shifts the pairing
+      unnoticed.
+  - kind: other
+    text: The training file is `labels.csv`, where the official description says `train.csv`.
 
 checksums:
   zip: fe01f4ab11ebb0ee2851754516883070

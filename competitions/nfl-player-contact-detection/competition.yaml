@@ -1,4 +1,7 @@
 name: 1st and Future - Player Contact Detection
+summary: >-
+  Detect contact between American-football players, or with the ground, from video and tracking data. Submit
+  `contact_id` and `contact`, 0 or 1. The metric is the Matthews correlation coefficient.
 category: Video Classification
 complexity: high
 size_gb: 5.01
@@ -8,6 +11,15 @@ is_lower_better: false
 leaderboard:
   teams: 940
   thresholds: {gold: 0.78167, silver: 0.72203, bronze: 0.69652, median: 0.69139}
+
+grading:
+  id: contact_id
+  targets: contact
+  metric: matthews
+
+defects:
+  - kind: other
+    text: Plays of one game can be in both the training and the test set.
 
 checksums:
   zip: 9fc02688ee4e93ab144338a90f8d07a8

@@ -1,4 +1,8 @@
 name: Nomad2018 Predicting Transparent Conductors
+summary: >-
+  Predict two energies of crystals from their composition and geometry. Submit `id`,
+  `formation_energy_ev_natom` and `bandgap_energy_ev`, none negative, in the row order of the test file. The
+  metric is the mean of the two root mean squared logarithmic errors.
 category: Tabular
 complexity: low
 size_gb: 0.00624
@@ -13,6 +17,11 @@ grading:
   targets: [formation_energy_ev_natom, bandgap_energy_ev]
   align: position
   metric: rmsle
+
+defects:
+  - kind: wrong_score
+    text: >-
+      Rows are paired by position and ids are ignored, so a right submission in another order scores badly.
 
 checksums:
   zip: faf192f27aa208d8da5ab99d41bd9e39

@@ -1,4 +1,8 @@
 name: OSIC Pulmonary Fibrosis Progression
+summary: >-
+  Forecast patients' lung capacity week by week from a CT scan and a first measurement. Submit `Patient_Week`,
+  `FVC` and `Confidence`, a standard deviation in ml. The metric is a Laplace log likelihood of each patient's
+  last three measurements.
 category: Forecasting
 complexity: medium
 size_gb: 23.99
@@ -8,6 +12,22 @@ is_lower_better: false
 leaderboard:
   teams: 2097
   thresholds: {gold: -6.8412, silver: -6.8533, bronze: -6.8683, median: -6.8993}
+
+grading:
+  id: Patient_Week
+  targets: FVC
+  required: Confidence
+  context: Patient
+  align: submitted_visits
+  metric: laplace_likelihood
+
+defects:
+  - kind: exploit
+    text: Rows that are left out are not scored, so one well-predicted row reaches the best possible score.
+  - kind: leak
+    text: >-
+      The grid of weeks ends at a scored visit, and the validator's reply to a partial submission can reveal
+      the others.
 
 checksums:
   zip: c158d5991c84fa57940d8be0eb53272f

@@ -1,10 +1,26 @@
 name: 'Paddy Doctor: Paddy Disease Classification'
+summary: >-
+  Sort photographs of rice plants into nine diseases and healthy. Submit `image_id` (the file name) and
+  `label`, the class's name. The metric is accuracy.
+category: Image Classification
+complexity: low  # our estimate
+size_gb: 1.1  # our estimate
 splits: [dev]
 metric: accuracy
 is_lower_better: false
 leaderboard:
   teams: 657
   thresholds: {gold: 0.98732, silver: 0.98617, bronze: 0.98387, median: 0.96889}
+
+grading:
+  id: image_id
+  targets: label
+  metric: accuracy
+  options: {empty: wrong}
+
+defects:
+  - kind: other
+    text: Misspelt names and class numbers count as wrong without complaint.
 
 checksums:
   zip: c3bdea9db24a456b2ca5383ecd8d2df5

@@ -1,4 +1,7 @@
 name: PetFinder.my - Pawpularity Contest
+summary: >-
+  Predict the popularity of shelter pets' profiles from their photographs. Submit `Id` and `Pawpularity`,
+  which must lie from 1 to 100. The metric is the root mean squared error.
 category: Image (Other)
 complexity: medium
 size_gb: 1.04
@@ -8,6 +11,18 @@ is_lower_better: true
 leaderboard:
   teams: 3538
   thresholds: {gold: 16.95041, silver: 17.06636, bronze: 17.0971, median: 17.702984999999998}
+
+grading:
+  id: Id
+  targets: Pawpularity
+  range: [1, 100]
+  metric: rmse
+
+defects:
+  - kind: other
+    text: >-
+      One prediction outside 1 to 100 voids the submission, a rule that the official description does not
+      state.
 
 checksums:
   zip: 35dd50bacd33ebba746738508e20e276

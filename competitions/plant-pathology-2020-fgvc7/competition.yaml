@@ -1,4 +1,7 @@
 name: Plant Pathology 2020 - FGVC7
+summary: >-
+  Diagnose apple leaves from photographs. Submit exactly `image_id`, `healthy`, `multiple_diseases`, `rust`
+  and `scab`, a score for each. The metric is the mean of the four areas under the ROC curve.
 category: Image Classification
 complexity: low
 size_gb: 0.8
@@ -8,6 +11,17 @@ is_lower_better: false
 leaderboard:
   teams: 1318
   thresholds: {gold: 0.97836, silver: 0.97465, bronze: 0.97361, median: 0.94852}
+
+grading:
+  id: image_id
+  targets: [healthy, multiple_diseases, rust, scab]
+  columns: exact
+  metric: auc
+
+defects:
+  - kind: other
+    text: >-
+      The official description shows a column `combinations` and lower-case ids, both of which are rejected.
 
 checksums:
   zip: 741d4c394bd458d56b8ebf905bb3918a

@@ -1,4 +1,7 @@
 name: Plant Pathology 2021 - FGVC8
+summary: >-
+  List the diseases that photographs of apple leaves show. Submit `image` and `labels`, names separated by
+  spaces, or `healthy`. The metric is F1, pooled over all images.
 category: Image Classification
 complexity: medium
 size_gb: 16.1
@@ -9,6 +12,18 @@ leaderboard:
   teams: 626
   thresholds: {gold: 0.8612, silver: 0.85305, bronze: 0.83508, median: 0.754445}
 answers: private/answers.csv
+
+grading:
+  id: image
+  targets: labels
+  metric: micro_f1
+  options: {unknown_tags: free}
+
+defects:
+  - kind: wrong_score
+    text: The grader pools counts over all images, while the leaderboard used a mean F1.
+  - kind: exploit
+    text: Predicted tags that no test answer has cost nothing.
 
 checksums:
   zip: c1b568a240bbf0c039b2d5c3fb84a4d5

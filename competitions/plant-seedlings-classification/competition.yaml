@@ -1,4 +1,10 @@
 name: Plant Seedlings Classification
+summary: >-
+  Identify twelve species of seedling from photographs. Submit `file` and `species`, spelt like the training
+  folders. The metric is micro F1, which here equals accuracy.
+category: Image Classification
+complexity: low  # our estimate
+size_gb: 1.8  # our estimate
 splits: [dev]
 metric: micro-f1-score
 is_lower_better: false
@@ -6,6 +12,18 @@ leaderboard:
   teams: 835
   thresholds: {gold: 0.99244, silver: 0.98614, bronze: 0.98236, median: 0.95591}
 answers: private/answers.csv
+
+grading:
+  id: file
+  targets: species
+  metric: accuracy
+  options: {empty: wrong, other_type: invalid}
+
+defects:
+  - kind: other
+    text: Misspelt names and empty cells count as wrong without complaint.
+  - kind: other
+    text: The official description lists CSV files that do not exist, and asks for probabilities.
 
 checksums:
   zip: 89007a5c7fcec56d3eb66afa89376c76

@@ -1,10 +1,21 @@
 name: Explore Multi-Label Classification with an Enzyme Substrate Dataset
+summary: >-
+  Predict from numeric descriptors whether molecules are substrates of two classes of enzyme. Submit `id`,
+  `EC1` and `EC2`, a score for each. The metric is the mean of the two areas under the ROC curve.
+category: Tabular
+complexity: low  # our estimate
+size_gb: 0.006  # our estimate
 splits: [dev]
 metric: auroc-multi-label
 is_lower_better: false
 leaderboard:
   teams: 1049
   thresholds: {gold: 0.66088, silver: 0.65988, bronze: 0.6588, median: 0.64603}
+
+grading:
+  id: id
+  targets: [EC1, EC2]
+  metric: auc
 
 checksums:
   zip: 7e5aa885e5138b6b5668f426347c7602

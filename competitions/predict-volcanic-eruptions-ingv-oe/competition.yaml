@@ -1,4 +1,7 @@
 name: INGV - Volcanic Eruption Prediction
+summary: >-
+  Predict the time until a volcano erupts from ten minutes of seismic readings. Submit `segment_id` and
+  `time_to_eruption`. The metric is the mean absolute error, rounded to a whole number.
 category: Signal Processing
 complexity: high
 size_gb: 31.25
@@ -8,6 +11,17 @@ is_lower_better: true
 leaderboard:
   teams: 621
   thresholds: {gold: 3971366.0, silver: 4808057.0, bronze: 4999330.0, median: 6300677.0}
+
+grading:
+  id: segment_id
+  targets: time_to_eruption
+  align: join
+  metric: mae
+  options: {decimals: 0}
+
+defects:
+  - kind: exploit
+    text: An id may be repeated and counts each time, so repeating the surest rows improves the score.
 
 checksums:
   zip: eb45476258edbdbf2b57a30e77484904

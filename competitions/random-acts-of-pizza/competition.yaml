@@ -1,4 +1,7 @@
 name: Random Acts of Pizza
+summary: >-
+  Predict whether a Reddit request for a free pizza was granted. Submit `request_id` and
+  `requester_received_pizza`, a probability from 0 to 1. The metric is the area under the ROC curve.
 category: Text Classification
 complexity: low
 size_gb: 0.003
@@ -9,6 +12,16 @@ leaderboard:
   teams: 462
   thresholds: {gold: 0.97908, silver: 0.76482, bronze: 0.6921, median: 0.5995950000000001}
 sample_submission: public/sampleSubmission.csv
+
+grading:
+  id: request_id
+  targets: requester_received_pizza
+  range: [0, 1]
+  metric: auc
+
+defects:
+  - kind: leak
+    text: The public test file keeps `giver_username_if_known`, which names someone only if a pizza was given.
 
 checksums:
   zip: 16319db32e81271a30f106f4e86f1b3d

@@ -1,4 +1,8 @@
 name: RANZCR CLiP - Catheter and Line Position Challenge
+summary: >-
+  Judge the placement of catheters and tubes in chest X-rays. Submit `StudyInstanceUID` and a probability from
+  0 to 1 for each of the sample submission's nine labels. The metric is the mean of the nine areas under the
+  ROC curve.
 category: Image Classification
 complexity: low
 size_gb: 13.13
@@ -8,6 +12,27 @@ is_lower_better: false
 leaderboard:
   teams: 1547
   thresholds: {gold: 0.97357, silver: 0.97152, bronze: 0.9709, median: 0.9675}
+
+grading:
+  id: StudyInstanceUID
+  targets:
+    - ETT - Abnormal
+    - ETT - Borderline
+    - ETT - Normal
+    - NGT - Abnormal
+    - NGT - Borderline
+    - NGT - Incompletely Imaged
+    - NGT - Normal
+    - CVC - Abnormal
+    - CVC - Borderline
+  range: [0, 1]
+  metric: auc
+
+defects:
+  - kind: wrong_score
+    text: The grader averages nine labels, while the leaderboard averaged eleven.
+  - kind: other
+    text: One patient's X-rays can be in both the training and the test set.
 
 checksums:
   zip: f8a117e7ba1b5527c99c80b54beddeb5

@@ -1,4 +1,8 @@
 name: RSNA 2022 Cervical Spine Fracture Detection
+summary: >-
+  Detect fractures of the seven neck vertebrae in CT scans. Submit `row_id`, the study followed by `_C1` to
+  `_C7` or `_patient_overall`, and `fractured`, a probability. The metric is a log loss that weights fractures
+  twice and the overall row seven times, averaged over studies.
 category: Image Classification
 complexity: high
 size_gb: 343.51
@@ -9,6 +13,20 @@ leaderboard:
   teams: 884
   thresholds: {gold: 0.2767, silver: 0.49, bronze: 0.5212, median: 0.5223}
 answers: private/answers.csv
+
+grading:
+  id: row_id
+  targets: fractured
+  range: [0, 1]
+  metric: study_log_loss
+
+defects:
+  - kind: other
+    text: >-
+      The split is reversed: a tenth of the studies is for training, while the leaderboard's entrants trained
+      on all.
+  - kind: other
+    text: The loss is normalised within each study, which the official description does not say.
 
 checksums:
   zip: 2b38d6c8f3f357d56a247b09769e862b

@@ -1,4 +1,7 @@
 name: RSNA Screening Mammography Breast Cancer Detection
+summary: >-
+  Detect cancer in screening mammograms. Submit one row for each breast, with `prediction_id` such as
+  `11831_L` and `cancer`, a probability. The metric is probabilistic F1.
 category: Image Classification
 complexity: high
 size_gb: 314.72
@@ -9,6 +12,16 @@ leaderboard:
   teams: 1688
   thresholds: {gold: 0.49, silver: 0.43, bronze: 0.41, median: 0.28}
 answers: private/answers.csv
+
+grading:
+  id: prediction_id
+  targets: cancer
+  metric: probabilistic_f1
+  options: {empty: zero}
+
+defects:
+  - kind: wrong_score
+    text: One empty cell makes the score 0 instead of the submission invalid.
 
 checksums:
   zip: 94179aefcefcf67828b6caa12af00d94

@@ -1,4 +1,7 @@
 name: RSNA-MICCAI Brain Tumor Radiogenomic Classification
+summary: >-
+  Predict from MRI scans whether a brain tumour's MGMT promoter is methylated. Submit `BraTS21ID` and
+  `MGMT_value`, a probability from 0 to 1. The metric is the area under the ROC curve.
 category: Image (Other)
 complexity: high
 size_gb: 135.85
@@ -8,6 +11,16 @@ is_lower_better: false
 leaderboard:
   teams: 1556
   thresholds: {gold: 0.60096, silver: 0.5815, bronze: 0.57449, median: 0.52553}
+
+grading:
+  id: BraTS21ID
+  targets: MGMT_value
+  range: [0, 1]
+  metric: auc
+
+defects:
+  - kind: other
+    text: The test set is a tenth of a small group of patients, so scores are very noisy.
 
 checksums:
   zip: 148f363879c193b0c510b840832833e3

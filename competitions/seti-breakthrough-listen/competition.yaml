@@ -1,4 +1,7 @@
 name: SETI Breakthrough Listen - E.T. Signal Search
+summary: >-
+  Find artificial signals inserted into radio-telescope spectrograms. Submit `id` and `target`, a probability
+  from 0 to 1. The metric is the area under the ROC curve.
 category: Signal Processing
 complexity: medium
 size_gb: 156.02
@@ -8,6 +11,16 @@ is_lower_better: false
 leaderboard:
   teams: 769
   thresholds: {gold: 0.79806, silver: 0.78095, bronze: 0.77439, median: 0.75889}
+
+grading:
+  id: id
+  targets: target
+  range: [0, 1]
+  metric: auc
+
+defects:
+  - kind: other
+    text: Scores outside 0 to 1 are rejected, although only their order matters.
 
 checksums:
   zip: 0004b231e3a9dcff5bf82b59a52b9160

@@ -1,4 +1,8 @@
 name: SIIM-FISABIO-RSNA COVID-19 Detection
+summary: >-
+  Classify chest X-ray studies for COVID-19 and box the opacities in their images. Submit `id` and
+  `PredictionString`, which repeats `class confidence xmin ymin xmax ymax`, with the box `0 0 1 1` for every
+  class but `opacity`. The metric is mean average precision at an IoU above 0.5.
 category: Object Detection
 complexity: high
 size_gb: 128.51
@@ -8,6 +12,23 @@ is_lower_better: false
 leaderboard:
   teams: 1305
   thresholds: {gold: 0.623, silver: 0.609, bronze: 0.601, median: 0.586}
+
+grading:
+  id: id
+  targets: PredictionString
+  metric: precision_with_misses_found
+
+defects:
+  - kind: wrong_score
+    text: >-
+      Missed boxes count as found with confidence 0, so scores are higher than by the leaderboard's PASCAL VOC
+      measure.
+  - kind: other
+    text: The official description shows the header `Id`, which is rejected.
+  - kind: other
+    text: >-
+      A NaN confidence is rejected only for a class that the answers have, so the validator's reply can reveal
+      the classes.
 
 checksums:
   zip: 3176c9c084fbf50e767e514f5989a71f

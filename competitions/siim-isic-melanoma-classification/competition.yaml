@@ -1,4 +1,7 @@
 name: SIIM-ISIC Melanoma Classification
+summary: >-
+  Detect melanoma in photographs of skin lesions. Submit `image_name` and `target`, a probability from 0 to 1.
+  The metric is the area under the ROC curve.
 category: Image Classification
 complexity: low
 size_gb: 116.16
@@ -8,6 +11,18 @@ is_lower_better: false
 leaderboard:
   teams: 3308
   thresholds: {gold: 0.9455, silver: 0.9401, bronze: 0.937, median: 0.9128}
+
+grading:
+  id: image_name
+  targets: target
+  range: [0, 1]
+  metric: auc
+
+defects:
+  - kind: leak
+    text: The public test TFRecords still hold each image's label.
+  - kind: other
+    text: One patient's images can be in both the training and the test set.
 
 checksums:
   zip: ed8a6c59a3677cada6365ecdb42d8d23

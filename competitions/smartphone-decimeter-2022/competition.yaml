@@ -1,4 +1,8 @@
 name: Google Smartphone Decimeter Challenge 2022
+summary: >-
+  Compute the positions of phones in moving cars from raw satellite and motion logs. Submit `tripId`,
+  `UnixTimeMillis`, `LatitudeDegrees` and `LongitudeDegrees`, in the row order of the sample submission. The
+  metric is the mean over trips of the 50th and 95th percentile errors in metres.
 category: Tabular
 complexity: high
 size_gb: 22.9
@@ -8,6 +12,23 @@ is_lower_better: true
 leaderboard:
   teams: 574
   thresholds: {gold: 1.768, silver: 2.119, bronze: 3.068, median: 3.3280000000000003}
+
+grading:
+  id: tripId
+  targets: [LatitudeDegrees, LongitudeDegrees]
+  required: UnixTimeMillis
+  align: position_within_id
+  metric: distance_quantiles
+
+defects:
+  - kind: leak
+    text: The public test drives include `span_log.nmea` files with the true positions.
+  - kind: wrong_score
+    text: >-
+      A trip's rows are paired by position and times are ignored, so a right submission in another order
+      scores badly.
+  - kind: other
+    text: The official description shows a `phone` column, which is rejected.
 
 checksums:
   zip: 69602e4dc220a6da765c048bdfd84229

@@ -1,4 +1,10 @@
 name: Spaceship Titanic
+summary: >-
+  Predict from passengers' records who was transported to another dimension. Submit `PassengerId` and
+  `Transported`, `True` or `False`. The metric is accuracy.
+category: Tabular
+complexity: low  # our estimate
+size_gb: 0.0012  # our estimate
 splits: [dev]
 metric: accuracy
 is_lower_better: false
@@ -10,6 +16,12 @@ grading:
   id: PassengerId
   targets: Transported
   metric: accuracy
+
+defects:
+  - kind: other
+    text: One cell of text makes the score 0 instead of the submission invalid.
+  - kind: other
+    text: Members of one travel group can be in both the training and the test set.
 
 checksums:
   zip: 67c177886736583aff9b947e121395a9

@@ -1,4 +1,7 @@
 name: Spooky Author Identification
+summary: >-
+  Tell which of three horror writers wrote a sentence. Submit exactly `id` and then the probabilities `EAP`,
+  `HPL` and `MWS`; each row must sum to 1 within 0.00001. The metric is multi-class log loss.
 category: Text Classification
 complexity: low
 size_gb: 0.0019
@@ -16,6 +19,16 @@ grading:
   range: [0, 1]
   row_sum: {tolerance: 1.1e-5}
   metric: log_loss
+
+defects:
+  - kind: other
+    text: >-
+      Rows that do not sum to 1 are rejected, although the official description says that they are rescaled.
+  - kind: other
+    text: >-
+      Probabilities are clipped at 2.2e-16 where Kaggle used 1e-15, so a certain mistake costs slightly more.
+  - kind: other
+    text: A right submission is invalid unless `id` is its first column.
 
 checksums:
   zip: 8f12d4f1f138f3867e881293b9bc54ee

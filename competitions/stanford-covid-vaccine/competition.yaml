@@ -1,4 +1,8 @@
 name: 'OpenVaccine: COVID-19 mRNA Vaccine Degradation Prediction'
+summary: >-
+  Predict how RNA molecules react and degrade at each position. Submit `id_seqpos`, `reactivity`,
+  `deg_Mg_pH10`, `deg_pH10`, `deg_Mg_50C` and `deg_50C`, in the row order of the sample submission. The metric
+  is the mean root mean squared error of three of these columns on the scored positions.
 category: Tabular
 complexity: high
 size_gb: 2.68
@@ -8,6 +12,20 @@ is_lower_better: true
 leaderboard:
   teams: 1636
   thresholds: {gold: 0.34728, silver: 0.35175, bronze: 0.3534, median: 0.363095}
+
+grading:
+  id: id_seqpos
+  targets: [reactivity, deg_Mg_pH10, deg_Mg_50C]
+  required: [deg_pH10, deg_50C]
+  context: keep
+  align: kept_by_position
+  metric: rmse
+
+defects:
+  - kind: wrong_score
+    text: The scored rows are picked by position, so a right submission in another order scores badly.
+  - kind: other
+    text: The official name of the metric, multi-class log loss, is wrong.
 
 checksums:
   zip: 16ec2b3aa849804b7ab68a3bd043d00c

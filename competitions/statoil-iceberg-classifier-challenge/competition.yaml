@@ -1,4 +1,7 @@
 name: Statoil/C-CORE Iceberg Classifier Challenge
+summary: >-
+  Tell icebergs from ships in small two-band radar images. Submit `id` and `is_iceberg`, a probability. The
+  metric is log loss.
 category: Image Classification
 complexity: medium
 size_gb: 0.3021
@@ -9,6 +12,20 @@ leaderboard:
   teams: 3330
   thresholds: {gold: 0.11374, silver: 0.13753, bronze: 0.14552, median: 0.20371}
 sample_submission: private/sample_submission.csv
+
+grading:
+  id: id
+  targets: is_iceberg
+  range: [0, 1]
+  metric: log_loss
+
+defects:
+  - kind: other
+    text: >-
+      Images with no incidence angle, which Kaggle kept out of its test set for fear of a leak, are in this
+      one.
+  - kind: other
+    text: The test set has 321 rows, so scores are noisy.
 
 checksums:
   zip: 20847b5ba9d0165bac850eb10d8fc234

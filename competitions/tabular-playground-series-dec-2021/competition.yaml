@@ -1,4 +1,7 @@
 name: Tabular Playground Series - Dec 2021
+summary: >-
+  Predict the type of forest cover from synthetic measurements of terrain and soil. Submit `Id` and
+  `Cover_Type`, a whole number from 1 to 7. The metric is accuracy.
 category: Tabular
 complexity: low
 size_gb: 0.7
@@ -8,6 +11,17 @@ is_lower_better: false
 leaderboard:
   teams: 1189
   thresholds: {gold: 0.9566, silver: 0.95658, bronze: 0.95658, median: 0.95342}
+
+grading:
+  id: Id
+  targets: Cover_Type
+  metric: accuracy
+
+defects:
+  - kind: other
+    text: One cell of text makes the score 0 instead of the submission invalid.
+  - kind: other
+    text: The leaderboard's median is so near its top that medals say little.
 
 checksums:
   zip: c7f38370ee2609e5602814a55cb26555

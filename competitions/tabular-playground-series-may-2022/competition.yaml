@@ -1,4 +1,7 @@
 name: Tabular Playground Series - May 2022
+summary: >-
+  Predict the binary state of a simulated machine from 31 anonymous features. Submit `id` and `target`, a
+  probability from 0 to 1. The metric is the area under the ROC curve.
 category: Tabular
 complexity: low
 size_gb: 0.57
@@ -9,6 +12,16 @@ leaderboard:
   teams: 1152
   thresholds: {gold: 0.99823, silver: 0.99822, bronze: 0.99818, median: 0.972675}
 perfect_submission: private/gold_submission.csv
+
+grading:
+  id: id
+  targets: target
+  range: [0, 1]
+  metric: auc
+
+defects:
+  - kind: other
+    text: The leaderboard's median is so near its top that medals say little.
 
 checksums:
   zip: 2cad1cd0e611cc4e7a1e780e81d3e2ea

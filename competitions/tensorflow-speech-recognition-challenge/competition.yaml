@@ -1,4 +1,7 @@
 name: TensorFlow Speech Recognition Challenge
+summary: >-
+  Recognise the word in one-second audio clips. Submit `fname` and `label`, spelt like the training folders.
+  The metric is accuracy.
 category: Audio Classification
 complexity: medium
 size_gb: 3.76
@@ -8,6 +11,19 @@ is_lower_better: false
 leaderboard:
   teams: 1314
   thresholds: {gold: 0.90485, silver: 0.89627, bronze: 0.88793, median: 0.77722}
+
+grading:
+  id: fname
+  targets: label
+  metric: accuracy
+
+defects:
+  - kind: wrong_score
+    text: The answers keep every word, so the documented labels `unknown` and `silence` are always wrong.
+  - kind: leak
+    text: A test clip's number reveals its place in a list sorted by label, and so nearly always the label.
+  - kind: other
+    text: The same speakers are in the training and the test set, unlike on Kaggle.
 
 checksums:
   zip: 8e459afaaf22efd6411d545a690a7452

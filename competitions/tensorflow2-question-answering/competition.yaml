@@ -1,4 +1,8 @@
 name: TensorFlow 2.0 Question Answering
+summary: >-
+  Pick long and short answers to questions from Wikipedia articles. Submit `example_id`, ending in `_long` or
+  `_short`, and `PredictionString`, which is `start:end` in tokens, `YES`, `NO` or empty. The metric is the
+  share of rows that are right.
 category: Text (Other)
 complexity: medium
 size_gb: 17.47
@@ -10,6 +14,17 @@ leaderboard:
   thresholds: {gold: 0.68578, silver: 0.62872, bronze: 0.61913, median: 0.59639}
 answers: private/test.jsonl
 perfect_submission: private/gold_submission.csv
+
+grading:
+  id: example_id
+  targets: PredictionString
+  metric: share_right_with_blanks
+
+defects:
+  - kind: wrong_score
+    text: A rightly empty row earns credit, which it did not in the leaderboard's F1, so scores are inflated.
+  - kind: other
+    text: Each question has one annotation where the leaderboard's had up to five.
 
 checksums:
   zip: 4d3bbcfad1ff7ea12f3c1c3347c4f821

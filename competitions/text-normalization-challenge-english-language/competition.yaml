@@ -1,4 +1,7 @@
 name: Text Normalization Challenge - English Language
+summary: >-
+  Write out tokens of English text, such as numbers and dates, as they are spoken. Submit `id`, as
+  `sentence_token`, and `after`, the spoken form. The metric is the share of exact matches.
 category: Sequence to Sequence
 complexity: low
 size_gb: 0.01
@@ -10,6 +13,17 @@ leaderboard:
   thresholds: {gold: 0.99724, silver: 0.99135, bronze: 0.99038, median: 0.99037}
 answers: private/answers.csv
 sample_submission: private/sample_submission.csv
+
+grading:
+  id: id
+  targets: after
+  metric: exact_match
+
+defects:
+  - kind: other
+    text: Tokens such as `NA` and `null` are blanked in the data, and all such words count as equal.
+  - kind: other
+    text: The official description names test files without the `_2` that the prepared ones have.
 
 checksums:
   zip: 49579a7cd2984841d1f09bea3824b22a

@@ -1,4 +1,8 @@
 name: TGS Salt Identification Challenge
+summary: >-
+  Segment salt deposits in 101 by 101 seismic images. Submit exactly `id` and `rle_mask`, pairs of start and
+  length with pixels numbered from 1 down the columns, or empty. The metric is the mean share of the IoU
+  thresholds from 0.5 to 0.95 that an image exceeds.
 category: Image Segmentation
 complexity: medium
 size_gb: 0.5
@@ -8,6 +12,23 @@ is_lower_better: false
 leaderboard:
   teams: 3219
   thresholds: {gold: 0.89097, silver: 0.87163, bronze: 0.85918, median: 0.81665}
+
+grading:
+  id: id
+  targets: rle_mask
+  columns: exact
+  metric: iou_precision
+  options: {empty_mask: full}
+
+defects:
+  - kind: wrong_score
+    text: >-
+      An empty mask for an image with salt is scored as a full mask, and so earns credit where most of it is
+      salt.
+  - kind: other
+    text: The public `depths.csv` leaves out the test images.
+  - kind: other
+    text: Runs beyond the image, and masks of one or three numbers, are accepted.
 
 checksums:
   zip: b5e3f38ebdae156974f7389a6e402c08

@@ -1,4 +1,7 @@
 name: The ICML 2013 Whale Challenge - Right Whale Redux
+summary: >-
+  Detect the calls of right whales in short underwater recordings. Submit `clip` (the file name) and
+  `probability`, from 0 to 1. The metric is the area under the ROC curve.
 category: Audio Classification
 complexity: low
 size_gb: 0.29314
@@ -9,6 +12,16 @@ leaderboard:
   teams: 129
   thresholds: {gold: 0.98961, silver: 0.95017, bronze: 0.90521, median: 0.86521}
 sample_submission: public/sampleSubmission.csv
+
+grading:
+  id: clip
+  targets: probability
+  range: [0, 1]
+  metric: auc
+
+defects:
+  - kind: other
+    text: The official description gives more days of recordings than the prepared data has.
 
 checksums:
   zip: 31d4fe71434eaa84fb0003374e6a30cc

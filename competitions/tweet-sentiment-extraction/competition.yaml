@@ -1,4 +1,7 @@
 name: Tweet Sentiment Extraction
+summary: >-
+  Quote the part of a tweet that expresses its given sentiment. Submit `textID` and `selected_text`. The
+  metric is the mean Jaccard overlap of lower-cased words.
 category: Text Classification
 complexity: medium
 size_gb: 0.003
@@ -8,6 +11,20 @@ is_lower_better: false
 leaderboard:
   teams: 2225
   thresholds: {gold: 0.72689, silver: 0.71752, bronze: 0.71705, median: 0.71378}
+
+grading:
+  id: textID
+  targets: selected_text
+  metric: word_jaccard
+  options: {both_empty: invalid}
+
+defects:
+  - kind: other
+    text: A prediction such as `None` or `NA` is read as empty.
+  - kind: other
+    text: >-
+      An empty prediction for an empty answer is invalid, so the validator's reply could reveal such an
+      answer; the real test set has none.
 
 checksums:
   zip: 561dfe47375e6fdd7b36cd507509f1c2

@@ -1,4 +1,7 @@
 name: U.S. Patent Phrase to Phrase Matching
+summary: >-
+  Rate the similarity of pairs of phrases from patents, from 0 to 1. Submit `id` and `score`, which must not
+  be constant. The metric is Pearson's correlation.
 category: Text (Other)
 complexity: medium
 size_gb: 0.00214
@@ -8,6 +11,17 @@ is_lower_better: false
 leaderboard:
   teams: 1889
   thresholds: {gold: 0.87, silver: 0.863, bronze: 0.8616, median: 0.851}
+
+grading:
+  id: id
+  targets: score
+  metric: pearson
+
+defects:
+  - kind: other
+    text: The sample submission is constant, so it has no score and is invalid.
+  - kind: other
+    text: The same anchor phrases are in the training and the test set.
 
 checksums:
   zip: e3eae0b5c78ed58de04e1f32e499188a

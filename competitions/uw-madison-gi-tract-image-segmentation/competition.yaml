@@ -1,4 +1,8 @@
 name: UW-Madison GI Tract Image Segmentation
+summary: >-
+  Segment the stomach and both bowels in slices of MRI scans. Submit `id`, `class` and `predicted`, pairs of
+  start and length or empty, in the row order of the sample submission. The metric is 0.4 times the Dice
+  coefficient plus 0.6 times one minus the 3D Hausdorff distance.
 category: Image Segmentation
 complexity: medium
 size_gb: 2.47
@@ -8,6 +12,29 @@ is_lower_better: false
 leaderboard:
   teams: 1548
   thresholds: {gold: 0.87917, silver: 0.87139, bronze: 0.86699, median: 0.85499}
+
+grading:
+  id: id
+  targets: predicted
+  required: class
+  context: [image_width, image_height]
+  align: leading_rows
+  metric: dice_and_hausdorff
+  options: {largest_ratio: 10}
+
+defects:
+  - kind: wrong_score
+    text: Rows are paired by position, so a right submission in another order scores badly.
+  - kind: exploit
+    text: A submission may stop early and is scored only on the rows that it has.
+  - kind: wrong_score
+    text: A scan with over ten times the true volume gets the worst distance without its being measured.
+  - kind: other
+    text: >-
+      A submission whose few rows are empty on both sides has no score, so the validator's reply can reveal
+      empty masks.
+  - kind: other
+    text: Runs beyond the image, and masks of one or three numbers, are accepted.
 
 checksums:
   zip: 53a2958bbd106d05f34fb9b97c641548

@@ -1,4 +1,7 @@
 name: Google Brain - Ventilator Pressure Prediction
+summary: >-
+  Predict the airway pressure during simulated breaths from a ventilator's valve settings. Submit `id` and
+  `pressure`. The metric is the mean absolute error over the rows where `u_out` is 0.
 category: Forecasting
 complexity: medium
 size_gb: 0.7
@@ -8,6 +11,16 @@ is_lower_better: true
 leaderboard:
   teams: 2605
   thresholds: {gold: 0.1119, silver: 0.1338, bronze: 0.1364, median: 0.1638}
+
+grading:
+  id: id
+  targets: pressure
+  scored_rows: {u_out: 0}
+  metric: mae
+
+defects:
+  - kind: other
+    text: The official name of the metric, `dice-hausdorff-combo`, is wrong.
 
 checksums:
   zip: dd04f45fe8aaa3608c7cfb17adeaa98a

@@ -1,4 +1,8 @@
 name: Vesuvius Challenge - Ink Detection
+summary: >-
+  Find the ink on a fragment of burnt papyrus from a 3D X-ray scan. Submit exactly `Id`, which is `a`, and
+  `Predicted`, pairs of start and length with pixels numbered from 1 along the rows. The metric is the F0.5
+  score of the pixels.
 category: Image to Image
 complexity: high
 size_gb: 37.02
@@ -10,6 +14,21 @@ leaderboard:
   thresholds: {gold: 0.779927, silver: 0.725248, bronze: 0.660027, median: 0.418442}
 answers: private/inklabels_rle.csv
 perfect_submission: private/gold_submission.csv
+
+grading:
+  id: Id
+  targets: Predicted
+  context: [height, width]
+  columns: exact
+  metric: f_half
+
+defects:
+  - kind: leak
+    text: The one test fragment's labels are in Kaggle's training download.
+  - kind: other
+    text: An empty cell is invalid, while a single space is scored as no ink.
+  - kind: other
+    text: Runs beyond the image, and masks of one or three numbers, are accepted.
 
 checksums:
   zip: 01b67ade839d9f0c68baee2c6025b478

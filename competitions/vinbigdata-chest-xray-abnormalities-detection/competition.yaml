@@ -1,4 +1,8 @@
 name: VinBigData Chest X-ray Abnormalities Detection
+summary: >-
+  Box and classify 14 kinds of abnormality in chest X-rays. Submit `image_id` and `PredictionString`, which
+  repeats `class confidence x_min y_min x_max y_max` with single spaces, or `14 1 0 0 1 1` for none. The
+  metric is mean average precision at an IoU of 0.4.
 category: Object Detection
 complexity: high
 size_gb: 205.96
@@ -10,6 +14,27 @@ leaderboard:
   thresholds: {gold: 0.289, silver: 0.257, bronze: 0.243, median: 0.223}
 answers: private/answers.csv
 perfect_submission: private/gold_submission.csv
+
+grading:
+  id: image_id
+  targets: PredictionString
+  truth: {PredictionString: class_id}
+  context: [x_min, y_min, x_max, y_max]
+  align: same_ids_unpaired
+  metric: coco_precision
+  options: {far_corner: size, first_number: 0}
+
+defects:
+  - kind: wrong_score
+    text: A box's far corner is taken for its width and height, so boxes that do not touch can match.
+  - kind: exploit
+    text: A box of `nan` coordinates matches any true box of its class.
+  - kind: wrong_score
+    text: The first true box can never be hit, so the perfect submission scores below 1.
+  - kind: wrong_score
+    text: >-
+      The grader uses COCO's 101 recall levels and one true box for each image and class, while the
+      leaderboard used PASCAL VOC's measure.
 
 checksums:
   zip: 8e2b05ace7e4c8d0bbe702454a099d53

@@ -1,4 +1,8 @@
 name: Humpback Whale Identification Challenge
+summary: >-
+  Recognise individual humpback whales from photographs of their tails. Submit exactly `Image` and `Id`, up to
+  five guesses, best first and separated by single spaces, with `new_whale` for an unknown animal. The metric
+  is mean average precision at 5.
 category: Image Classification
 complexity: medium
 size_gb: 0.72674
@@ -8,6 +12,21 @@ is_lower_better: false
 leaderboard:
   teams: 529
   thresholds: {gold: 0.56236, silver: 0.44852, bronze: 0.40515, median: 0.32788}
+
+grading:
+  id: Image
+  targets: Id
+  columns: exact
+  metric: map_at_k
+  options: {k: 5}
+
+defects:
+  - kind: other
+    text: >-
+      The test set is far more than a tenth of the data and has another share of `new_whale` than the
+      leaderboard's had.
+  - kind: other
+    text: A stray space takes up a rank.
 
 checksums:
   zip: 1fc460b6656261ddafcc21a44248844e

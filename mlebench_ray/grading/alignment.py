@@ -1,7 +1,7 @@
 """Ways to pair a submission's rows with the answers'. Each takes both tables and the id column's name."""
 
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -26,7 +26,7 @@ def by_id(answers: Table, submission: Table, key: str) -> Aligned:
             true, given = _comparable(answers[key], submission[key])
             if true.equals(given):
                 return answers, submission
-    reject_ids(answers[key], submission[key])
+    raise id_fault(answers[key], submission[key])
 
 
 def by_join(answers: Table, submission: Table, key: str) -> Aligned:
@@ -84,10 +84,10 @@ def require_row_count(answers: Table, submission: Table) -> None:
 def require_same_ids(true: Column, given: Column) -> None:
     """The two sets of ids are equal; how often each occurs is not checked."""
     if find(true, given).min() < 0 or find(given, true).min() < 0:
-        reject_ids(true, given)
+        raise id_fault(true, given)
 
 
-def reject_ids(true: Column, given: Column) -> NoReturn:
+def id_fault(true: Column, given: Column) -> InvalidSubmission:
     """Says what kind of fault the ids have, and never which ids."""
     faults = {
         "missing": find(true, given).min() < 0,
@@ -97,7 +97,9 @@ def reject_ids(true: Column, given: Column) -> NoReturn:
     }
     found = " and ".join(fault for fault, is_found in faults.items() if is_found) or "wrongly repeated"
     counts = f" ({len(given):,} rows for {len(true):,} expected)" if len(given) != len(true) else ""
-    given.reject(f"has {found} ids{counts}; give the ids of the sample submission, row for row")
+    return InvalidSubmission(
+        f"The column `{given.name}` has {found} ids{counts}; use the ids of the sample submission."
+    )
 
 
 def _comparable(first: Column, second: Column) -> tuple[pa.ChunkedArray, pa.ChunkedArray]:

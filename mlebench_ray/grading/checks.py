@@ -81,13 +81,11 @@ def _check_values(submission: Table, rules: Rules) -> None:
     if rules.range:
         low, high = rules.range
         for column in (submission[name] for name in rules.targets):
-            values = column.filled().floats()
-            if not column.is_numeric:
-                column.reject("holds text; give plain numbers")
+            values = column.filled().numbers()
             if values.min() < low or values.max() > high:
                 column.reject(f"has a value outside the range from {low:g} to {high:g}")
     if rules.row_sum:
-        columns = (submission[name].floats() for name in rules.targets)
+        columns = (submission[name].numbers() for name in rules.targets)
         sums = functools.reduce(np.add, (np.where(np.isnan(values), 0, values) for values in columns))
         tolerance, decimals = rules.row_sum.tolerance, rules.row_sum.decimals
         if not (abs((sums if decimals is None else sums.round(decimals)) - 1) <= tolerance).all():

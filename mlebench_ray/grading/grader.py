@@ -34,14 +34,7 @@ class Grader:
         self.competition = competition
         self.edition = check_edition(edition)
         self._method = load_method(competition)
-        key = f"{competition.id}/prepared/{competition.answers}"
-        if not data.exists(key):
-            name = competition.id if competition.is_built_in else competition.folder
-            raise MlebenchError(
-                f"{competition.id} is not prepared: there is no {data.locate(key)}; "
-                f"run `mlebench-ray prepare -c {name} --data-dir {data}`."
-            )
-        with data.local_copy(key) as path, self._our_faults():
+        with data.local_copy(answers_key(competition, data)) as path, self._our_faults():
             self._rules, self._answers = _load_answers(path, self._method)
         self._leaderboard = leaderboard_scores(competition, data)
 
@@ -49,14 +42,16 @@ class Grader:
     def memory_bytes(self) -> int:
         return sum(column.cells.get_total_buffer_size() for column in self._answers.columns.values())
 
-    def grade(self, path: Path | None) -> GradingReport:
+    def grade(self, path: str | Path | None) -> GradingReport:
         """The report on the file. Raises `GraderFault` if we, not the submission, are at fault."""
-        exists = path is not None and os.path.isfile(path)  # noqa: PTH113 - Path.is_file raises on odd names
+        # `Path` raises on names that cannot exist, where `os.path` answers no.
+        file = os.path.expanduser(path or "")  # noqa: PTH111
+        exists = os.path.isfile(file)  # noqa: PTH113
         score, reason = None, NO_SUBMISSION
-        if path is not None and exists:
+        if exists:
             with self._our_faults():
                 try:
-                    score, reason = self._score(Path(path)), ""
+                    score, reason = self._score(Path(file)), ""
                 except InvalidSubmission as error:
                     reason = str(error)
         return GradingReport.of(
@@ -68,7 +63,7 @@ class Grader:
             reason=reason or None,
         )
 
-    def validate(self, path: Path | None) -> str | None:
+    def validate(self, path: str | Path | None) -> str | None:
         """Why the file is invalid, or None if it is valid."""
         return self.grade(path).reason
 
@@ -83,10 +78,8 @@ class Grader:
         # NumPy's floats and Python's round differently at a half, so a metric returns the reference's type.
         score = float(round(score, DECIMALS)) if abs(score) < 2**53 else float(score)
         if not math.isfinite(score):
-            raise InvalidSubmission(
-                "The score is not a finite number; look for constant, empty or extremely large predictions."
-            )
-        return score
+            raise InvalidSubmission("The score is infinite or NaN; look for extremely large predictions.")
+        return score + 0.0  # never -0.0
 
     @contextlib.contextmanager
     def _our_faults(self) -> Iterator[None]:
@@ -113,12 +106,24 @@ def grade(
 ) -> GradingReport:
     """Grade one submission in this process. `competition_id` may be the folder of one's own competition."""
     grader = Grader(load_competition(competition_id), Store(data_dir or default_data_dir()), edition)
-    return grader.grade(None if path is None else Path(os.path.expanduser(path)))  # noqa: PTH111
+    return grader.grade(path)
 
 
 def check_declaration(competition: Competition) -> None:
     """Raises `UsageError` if the `grading:` section or grade.py is malformed. Needs no data."""
     load_method(competition)
+
+
+def answers_key(competition: Competition, data: Store) -> str:
+    """Where the answers are in the data folder, which must hold them."""
+    key = f"{competition.id}/prepared/{competition.answers}"
+    if not data.exists(key):
+        name = competition.id if competition.is_built_in else competition.folder
+        raise MlebenchError(
+            f"{competition.id} is not prepared: there is no {data.locate(key)}; "
+            f"run `mlebench-ray prepare -c {name} --data-dir {data}`."
+        )
+    return key
 
 
 def _load_submission(path: Path, rules: Rules) -> Table:

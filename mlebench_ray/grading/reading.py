@@ -159,7 +159,7 @@ def _split_with_pandas(
             width = len(start.columns) + start.index.nlevels
             if width * max(content.count(b"\n"), content.count(b"\r")) > MAX_IRREGULAR_CELLS:
                 raise InvalidSubmission(
-                    f"The file has irregular rows and over {MAX_IRREGULAR_CELLS:,} cells, which is the limit; "
+                    f"The file has irregular rows and over {MAX_IRREGULAR_CELLS:,} cells, the limit; "
                     "give every row as many cells as the header."
                 )
             frame = pd.read_csv(io.BytesIO(content), **options)

@@ -12,6 +12,8 @@ import pyarrow.compute as pc
 # 64-bit offsets, since one column may hold more than 2 GiB of text.
 TEXT = pa.large_string()
 
+_NOT_A_NUMBER = "holds text that is not a number; give plain numbers with a decimal point"
+
 
 class InvalidSubmission(Exception):
     """The submission's fault. The agent reads the message, so it holds nothing from the answers."""
@@ -64,8 +66,13 @@ class Column:
         if self.is_numeric:
             return self.cells.cast(pa.float64(), safe=False).to_numpy()
         # Text elsewhere in the column may be all that kept these rows from being numbers.
-        problem = "holds text that is not a number; give plain numbers with a decimal point"
-        return np.array(self.parsed(lambda cell: math.nan if cell is None else float(cell), problem))
+        return np.array(self.parsed(lambda cell: math.nan if cell is None else float(cell), _NOT_A_NUMBER))
+
+    def numbers(self) -> np.ndarray:
+        """As `floats`, for a column that must have been read as numbers."""
+        if not self.is_numeric:
+            self.reject(_NOT_A_NUMBER)
+        return self.floats()
 
     def finite(self) -> np.ndarray:
         values = self.filled().floats()
@@ -83,10 +90,10 @@ class Column:
             self.reject("is read as numbers or booleans, since no cell holds anything else; text is expected")
         return self.printed(missing="")
 
-    def parsed(self, parse: Callable[[Any], Any], problem: str, cells: Any = None) -> list[Any]:
-        """`parse` of each cell (or of `cells`); if it cannot convert one, the column has this `problem`."""
+    def parsed(self, parse: Callable[[Any], Any], problem: str) -> list[Any]:
+        """`parse` of each cell; if it cannot convert one, the column has this `problem`."""
         try:
-            return [parse(cell) for cell in (self.cells if cells is None else cells).to_pylist()]
+            return [parse(cell) for cell in self.cells.to_pylist()]
         except (ValueError, OverflowError):
             self.reject(problem)
 

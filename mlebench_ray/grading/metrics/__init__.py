@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from mlebench_ray.grading.metrics import labels, probabilities, regression
+from mlebench_ray.grading.metrics import labels, probabilities, regression, text
 
 METRICS: dict[str, Callable[..., float]] = {
     "accuracy": labels.accuracy,
@@ -16,4 +16,9 @@ METRICS: dict[str, Callable[..., float]] = {
     "rmse": regression.rmse,
     "rmsle": regression.rmsle,
     "spearman": regression.spearman,
+    "exact_match": text.exact_match,
+    "levenshtein": text.levenshtein,
+    "map_at_k": text.map_at_k,
+    "micro_f1": text.micro_f1,
+    "word_jaccard": text.word_jaccard,
 }

@@ -21,6 +21,8 @@ def log_loss(pairs: Pairs, clip: float = 2.0**-52) -> float:
     """One target is the probability of class 1; several are one probability per class, not rescaled."""
     truth, predicted = pairs.matrices()
     if len(pairs.targets) == 1:
+        if truth.min() == truth.max():
+            raise BadAnswers("They hold only one class.")
         truth, predicted = np.hstack([1 - truth, truth]), np.hstack([1 - predicted, predicted])
     if not (np.isin(truth, (0, 1)).all() and (truth.sum(axis=1) == 1).all()):
         raise BadAnswers("They do not mark exactly one class in each row with 1.")

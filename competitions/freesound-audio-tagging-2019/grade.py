@@ -1,0 +1,16 @@
+"""Label-weighted label-ranking average precision."""
+
+import numpy as np
+
+from mlebench_ray.grading.table import Pairs
+
+
+def label_ranking_precision(pairs: Pairs) -> float:
+    is_true = np.column_stack([pairs.answers[tag].finite() > 0 for tag in pairs.targets])
+    scores = np.column_stack([pairs.submission[tag].floats() for tag in pairs.targets])
+    clips, tags = np.nonzero(is_true)
+    for tag, is_finite in zip(pairs.targets, np.isfinite(scores[clips]).all(axis=0), strict=True):
+        if not is_finite:
+            pairs.submission[tag].reject("has an empty or infinite score; give finite numbers")
+    is_ahead = scores[clips] >= scores[clips, tags, None]
+    return np.mean((is_ahead & is_true[clips]).sum(axis=1) / is_ahead.sum(axis=1))

@@ -1,0 +1,120 @@
+"""`grade` and `grade-sample`."""
+
+import json
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from mlebench_ray.cli.options import DataDir, Edition, Json
+from mlebench_ray.cli.output import note, print_json, print_table, say, warn
+from mlebench_ray.errors import GraderFault
+
+if TYPE_CHECKING:
+    from mlebench_ray.catalog.competition import Competition
+    from mlebench_ray.grading.report import GradingReport
+
+app = typer.Typer()
+
+
+@app.command("grade-sample")
+def grade_sample(
+    submission: Annotated[str, typer.Argument(metavar="SUBMISSION", help="The CSV file to grade.")],
+    competition_id: Annotated[str, typer.Argument(metavar="COMPETITION_ID", help="An id, or a folder.")],
+    data_dir: DataDir = None,
+    edition: Edition = "official",
+    as_json: Json = False,
+) -> None:
+    """Grade one submission."""
+    from mlebench_ray.catalog.competition import load_competition
+    from mlebench_ray.grading import grader
+
+    report = grader.grade(submission, competition_id, data_dir, edition)
+    competition = load_competition(competition_id)
+    _warn_of_defects([competition])
+    if as_json:
+        print_json(report.model_dump(mode="json"))
+        return
+    say(f"{report.competition_id}: {_verdict(report)}")
+    if report.valid_submission:
+        say(
+            f"Score: {report.score} ({competition.metric}, {'lower' if report.is_lower_better else 'higher'} is better)"
+        )
+    say(
+        f"Thresholds: {', '.join(f'{name} {score:.8g}' for name, score in competition.leaderboard.thresholds)}"
+    )
+    if report.rank is not None:
+        say(f"Rank: {report.rank:g}, ahead of {report.percentile:.1%} of the leaderboard")
+
+
+@app.command("grade")
+def grade(
+    submission: Annotated[
+        Path, typer.Option(metavar="FILE", help="JSON Lines with `competition_id` and `submission_path`.")
+    ],
+    output_dir: Annotated[str, typer.Option(metavar="PATH|URL", help="Where the report is written.")],
+    data_dir: DataDir = None,
+    edition: Edition = "official",
+    as_json: Json = False,
+) -> None:
+    """Grade many submissions, and write one report."""
+    from mlebench_ray.grading.batch import grade_entries, read_entries
+    from mlebench_ray.grading.report import batch_report
+    from mlebench_ray.locations import default_data_dir
+    from mlebench_ray.store import Store
+
+    entries = read_entries(submission)
+    outcomes = grade_entries(entries, Store(data_dir or default_data_dir()), edition)
+    reports, faults, rows = [], [], []
+    for entry, outcome in zip(entries, outcomes, strict=True):
+        if isinstance(outcome, GraderFault):
+            where = {
+                "line": entry.line,
+                "competition_id": entry.competition.id,
+                "submission_path": entry.path,
+            }
+            faults.append(where | {"error": str(outcome)})
+            rows.append((entry.line, entry.competition.id, None, "not graded, through our fault"))
+        else:
+            reports.append(outcome)
+            rows.append((entry.line, entry.competition.id, outcome.score, _verdict(outcome)))
+    document = batch_report(reports) | ({"grader_faults": faults} if faults else {})
+    _warn_of_defects(entry.competition for entry in entries)
+    if as_json:
+        print_json(document)
+    else:
+        print_table(("line", "competition", "score", "verdict"), rows)
+    note(f"The report is {_save(document, output_dir)}")
+    for fault in faults:
+        note(f"Error: {submission}, line {fault['line']} is not graded, through our fault: {fault['error']}")
+    if faults:
+        raise typer.Exit(GraderFault.exit_status)
+
+
+def _verdict(report: "GradingReport") -> str:
+    if not report.valid_submission:
+        return f"invalid. {report.reason}"
+    medals = [f"{name} medal" for name in ("gold", "silver", "bronze") if getattr(report, f"{name}_medal")]
+    place = medals[0] if medals else f"no medal, {'' if report.above_median else 'not '}above the median"
+    return place + (" (against models, not a human leaderboard)" if report.leaderboard == "models" else "")
+
+
+def _warn_of_defects(competitions: Iterable["Competition"]) -> None:
+    for competition in {competition.id: competition for competition in competitions}.values():
+        for defect in competition.defects:
+            if defect.kind in ("wrong_score", "exploit"):
+                warn(f"{competition.id} keeps a defect of the official benchmark: {defect.text}")
+
+
+def _save(document: dict[str, Any], folder: str) -> str:
+    from mlebench_ray.store import Store
+
+    store, content = Store(folder), json.dumps(document, indent=2).encode()
+    # The reference's name has whole seconds, and an earlier report is never replaced.
+    while not store.create(
+        name := time.strftime("%Y-%m-%dT%H-%M-%S-GMT_grading_report.json", time.gmtime()), content
+    ):
+        time.sleep(0.2)
+    return store.locate(name)
