@@ -1,0 +1,69 @@
+"""What an agent finds when it starts: its files, its command and its variables."""
+
+import math
+import re
+import shutil
+import stat
+from pathlib import Path
+
+from mlebench_ray.attempt.request import AttemptRequest
+from mlebench_ray.sandbox.cpus import THREAD_VARIABLES
+from mlebench_ray.sandbox.protocol import View
+
+DEFAULT_STEP_LIMIT = 500
+VALIDATOR_PORT = 5000
+KEPT_FOLDERS = ("submission", "code", "logs")
+_HERE = Path(__file__).parent
+
+
+def furnish(home: Path, request: AttemptRequest) -> None:
+    for name in KEPT_FOLDERS:
+        (home / name).mkdir()
+    _copy_agent(request.agent.folder.resolve(), home / "agent", {path.resolve() for path in request.hidden})
+    script = shutil.copyfile(_HERE / "validate_submission.sh", home / "validate_submission.sh")
+    script.chmod(0o755)
+    (home / "instructions.txt").touch()  # filled once the sandbox has said where things are
+
+
+def write_instructions(home: Path, request: AttemptRequest, view: View) -> None:
+    text = request.instructions
+    if text is None:
+        text = (_HERE / "instructions.txt").read_text()
+    text = re.sub(r"(?<![\w/.])/home(?=/)", lambda _: str(view.home), text)
+    text = text.replace(f"localhost:{VALIDATOR_PORT}", f"localhost:{view.ports[VALIDATOR_PORT]}")
+    (home / "instructions.txt").write_text(text, encoding="utf-8")
+
+
+def command(request: AttemptRequest, view: View) -> list[str]:
+    return ["bash", str(view.home / "agent" / request.agent.start), *request.agent.arguments]
+
+
+def environment(request: AttemptRequest, view: View, cores: int) -> dict[str, str]:
+    """An agent's own variables override the defaults, but not the terms of the attempt."""
+    terms = {
+        "COMPETITION_ID": request.competition_id,
+        "DATA_DIR": str(view.data),
+        **{f"{name.upper()}_DIR": str(view.home / name) for name in (*KEPT_FOLDERS, "agent")},
+        "TIME_LIMIT_SECS": str(math.ceil(request.time_limit_s)),
+        "STEP_LIMIT": str(request.step_limit or request.agent.step_limit or DEFAULT_STEP_LIMIT),
+        "SEED": str(request.seed),
+        "CUDA_VISIBLE_DEVICES": view.environment["CUDA_VISIBLE_DEVICES"],
+        "VALIDATION_URL": f"http://localhost:{view.ports[VALIDATOR_PORT]}/validate",
+    }
+    threads = dict.fromkeys(THREAD_VARIABLES, str(cores))
+    return {**view.environment, **threads, **request.agent.environment(request.secrets), **terms}
+
+
+def _copy_agent(source: Path, target: Path, hidden: set[Path]) -> None:
+    """A writable copy, less any data or results that lie inside the agent's folder."""
+    target.mkdir()
+    for path in source.iterdir():
+        mode = path.lstat().st_mode
+        if path in hidden or target.is_relative_to(path):
+            continue
+        if stat.S_ISDIR(mode):
+            _copy_agent(path, target / path.name, hidden)
+        elif stat.S_ISLNK(mode):
+            (target / path.name).symlink_to(path.readlink())
+        elif stat.S_ISREG(mode):
+            shutil.copyfile(path, target / path.name).chmod(0o755 if mode & stat.S_IXUSR else 0o644)

@@ -1,0 +1,26 @@
+"""All that one attempt needs to know."""
+
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from mlebench_ray.catalog.agents import Agent
+
+
+class AttemptRequest(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+
+    agent: Agent
+    competition_id: str
+    seed: int
+    data: Path  # the public folder, on this machine
+    instructions: str | None = None  # None stands for our own wording
+    sandbox: str  # a back end's name, never "auto"
+    cpus: float = Field(ge=0)
+    memory_bytes: int = Field(gt=0)
+    gpu_ids: list[str] = []  # Ray's: indexes or UUIDs
+    time_limit_s: float = Field(gt=0)
+    step_limit: int | None = None
+    snapshot_every_s: float | None = Field(default=None, gt=0)
+    secrets: dict[str, str] = Field(default={}, repr=False, exclude=True)
+    hidden: list[Path] = []

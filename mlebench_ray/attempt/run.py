@@ -1,0 +1,161 @@
+"""One attempt: a workspace, a sandbox, the agent, and what it left."""
+
+import contextlib
+import threading
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from mlebench_ray.attempt import contract
+from mlebench_ray.attempt.agent_log import AgentLog
+from mlebench_ray.attempt.collect import collect
+from mlebench_ray.attempt.disk import CHECK_EVERY_S, DiskWatch
+from mlebench_ray.attempt.outcome import Outcome, Snapshot
+from mlebench_ray.attempt.periodic import periodically
+from mlebench_ray.attempt.request import AttemptRequest
+from mlebench_ray.attempt.snapshots import MAX_SNAPSHOTS, Snapshotter
+from mlebench_ray.attempt.supervise import Clock, supervise
+from mlebench_ray.attempt.validator import Validator
+from mlebench_ray.attempt.workspace import Workspace, open_workspace
+from mlebench_ray.errors import NodeFault, StoreFault, UsageError
+from mlebench_ray.locations import runtime_folder
+from mlebench_ray.sandbox.choice import BACKENDS
+from mlebench_ray.sandbox.cpus import reserve_cores, restore_priority
+from mlebench_ray.sandbox.gpus import find_gpus, verify_gpus
+from mlebench_ray.sandbox.protocol import Sandbox, SandboxSpec
+from mlebench_ray.store import Store
+from mlebench_ray.text import one_line
+from mlebench_ray.units import format_size
+
+
+def run_attempt(
+    request: AttemptRequest,
+    artifacts: Store,
+    *,
+    validate: Callable[[Path], str | None],
+    on_snapshot: Callable[[Snapshot], None],
+    on_start: Callable[[], None],
+    stop: threading.Event,
+) -> Outcome:
+    """Run the agent and save `submission/`, `code/` and `logs/` into `artifacts`.
+
+    Whatever the agent does gives an `Outcome`; a failure of ours raises `InfraFault`. `validate` gives
+    None or the reason why a file is invalid. It and `on_snapshot` are called from other threads.
+    """
+    if request.sandbox not in BACKENDS:
+        raise UsageError(f"{request.sandbox!r} is not a back end; choose from {', '.join(BACKENDS)}.")
+    restore_priority()
+    try:
+        with open_workspace() as workspace:
+            return _Attempt(request, artifacts, workspace, validate, on_snapshot).run(on_start, stop)
+    except OSError as error:
+        raise NodeFault(f"The attempt failed on this machine: {one_line(error)}; check its disk.") from error
+
+
+class _Attempt:
+    def __init__(
+        self,
+        request: AttemptRequest,
+        artifacts: Store,
+        workspace: Workspace,
+        validate: Callable[[Path], str | None],
+        on_snapshot: Callable[[Snapshot], None],
+    ) -> None:
+        self.request = request
+        self.artifacts = artifacts
+        self.workspace = workspace
+        self.on_snapshot = on_snapshot
+        self.secrets = list(request.secrets.values())
+        self.gpus = find_gpus(request.gpu_ids)
+        self.log = AgentLog(artifacts, self.secrets)
+        self.validator = Validator(validate, workspace.private)
+        self.snapshots: Snapshotter | None = None
+
+    def run(self, on_start: Callable[[], None], stop: threading.Event) -> Outcome:
+        request = self.request
+        contract.furnish(self.workspace.home, request)
+        try:
+            with contextlib.ExitStack() as stack:
+                cores = stack.enter_context(reserve_cores(request.cpus))
+                sandbox = self._open_sandbox(stack, cores)
+                environment = contract.environment(request, sandbox.view, len(cores))
+                if stop.is_set():
+                    return Clock().outcome("cancelled", None)
+                disk = DiskWatch(self.workspace.root, sandbox.processes)
+                stack.enter_context(periodically(disk.check, lambda: CHECK_EVERY_S))
+                on_start()
+                clock = Clock()
+                sandbox.start(contract.command(request, sandbox.view), environment)
+                self._begin_snapshots(stack, clock)
+                outcome = supervise(sandbox, clock, request.time_limit_s, disk, stop)
+                outcome.peak_memory_bytes = sandbox.peak_memory_bytes
+        except NodeFault:
+            with contextlib.suppress(StoreFault):
+                self.log.upload()
+            raise
+        self._save(outcome, disk)
+        return outcome
+
+    def _open_sandbox(self, stack: contextlib.ExitStack, cores: Sequence[int]) -> Sandbox:
+        request, workspace = self.request, self.workspace
+        spec = SandboxSpec(
+            home=workspace.home,
+            tmp=workspace.tmp,
+            private=workspace.private,
+            data=request.data.absolute(),
+            output_fd=stack.enter_context(self.log.recording()),
+            cores=cores,
+            memory_bytes=request.memory_bytes,
+            gpus=self.gpus,
+            ports={contract.VALIDATOR_PORT: stack.enter_context(self.validator.serving())},
+            hidden=[*request.hidden, workspace.root.parent.parent, runtime_folder()],
+        )
+        sandbox = stack.enter_context(BACKENDS[request.sandbox](spec))
+        verify_gpus(sandbox, self.gpus)
+        contract.write_instructions(workspace.home, request, sandbox.view)
+        return sandbox
+
+    def _begin_snapshots(self, stack: contextlib.ExitStack, clock: Clock) -> None:
+        if every_s := self.request.snapshot_every_s:
+            self.snapshots = Snapshotter(
+                self.workspace, self.artifacts, every_s, clock.elapsed_s, self.on_snapshot
+            )
+            stack.enter_context(periodically(self.snapshots.step, self.snapshots.pause_s))
+
+    def _save(self, outcome: Outcome, disk: DiskWatch) -> None:
+        disk.check(final=True)
+        if disk.filled_by_agent and outcome.status == "completed":
+            outcome.status = "agent_error"  # the same verdict whether or not we stopped it in time
+        if disk.must_stop or disk.was_full:
+            self.workspace.drop_scratch()  # the store may be on this same disk
+        self.log.upload()
+        collected = collect(self.workspace, self.artifacts, self.secrets)
+        failed = outcome.status == "agent_error" or not collected.submission_saved
+        if (disk.too_small or disk.was_full) and not disk.filled_by_agent:
+            if failed and outcome.status not in ("cancelled", "out_of_memory"):
+                raise disk.fault()
+            outcome.notes.append("The node's disk was full for a time, through no fault of the agent.")
+        elif disk.filled_by_agent:
+            outcome.notes.append("The agent filled the node's disk.")
+        outcome.submission_saved = collected.submission_saved
+        outcome.submission_problem = collected.submission_problem
+        outcome.gpu_model = ", ".join(sorted({gpu.model for gpu in self.gpus if gpu.model})) or None
+        outcome.validations = self.validator.calls
+        outcome.notes += [*self._notes(outcome), *collected.notes]
+
+    def _notes(self, outcome: Outcome) -> list[str]:
+        notes = []
+        if outcome.status == "out_of_memory":
+            notes.append(f"The agent passed its memory cap of {format_size(self.request.memory_bytes)}.")
+        if logical := [gpu.id for gpu in self.gpus if not gpu.uuid]:
+            notes.append(f"No hardware stands behind GPU {', '.join(logical)}.")
+        if self.log.bytes_left_out:
+            notes.append(f"{format_size(self.log.bytes_left_out)} from the middle of the log were left out.")
+        if self.validator.refusals:
+            notes.append(f"Validator calls refused for coming too fast: {self.validator.refusals}.")
+        if self.validator.faults:
+            notes.append(f"Validator calls that failed on our side: {self.validator.faults}.")
+        if self.snapshots and self.snapshots.failures:
+            notes.append(f"Snapshots that could not be stored: {self.snapshots.failures}.")
+        if self.snapshots and self.snapshots.count == MAX_SNAPSHOTS:
+            notes.append(f"Snapshots ended at the limit of {MAX_SNAPSHOTS}.")
+        return notes

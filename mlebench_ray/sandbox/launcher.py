@@ -1,0 +1,231 @@
+"""The first process of a sandbox: starts the agent, relays its ports and leaves no process behind.
+
+It runs as a script with the standard library alone, and takes orders as JSON over a socket that the
+agent cannot reach. When that socket closes, for whatever reason, it kills all that it started.
+"""
+
+import contextlib
+import ctypes
+import json
+import os
+import resource
+import select
+import signal
+import socket
+import sys
+import threading
+
+MAX_MESSAGE_BYTES = 1 << 20
+MAX_CONNECTIONS_PER_PORT = 128
+_PR_SET_DUMPABLE, _PR_CAPBSET_DROP, _PR_SET_CHILD_SUBREAPER = 4, 24, 36
+_CAPABILITY_VERSION_3 = 0x20080522
+
+
+class Launcher:
+    def __init__(self, control: socket.socket) -> None:
+        self.control = control
+        self.setup = json.loads(control.recv(MAX_MESSAGE_BYTES))
+        self.listeners = {
+            port: socket.create_server(("127.0.0.1", int(port) if self.setup["isolated"] else 0))
+            for port in self.setup["ports"]
+        }
+        self.agent: int | None = None
+        self.exit_code: int | None = None
+        self.in_grace = False
+
+    def serve(self) -> None:
+        woken, wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+        ports = {port: listener.getsockname()[1] for port, listener in self.listeners.items()}
+        own_shm = [os.open("/dev/shm", os.O_RDONLY)] if self.setup["isolated"] else []
+        socket.send_fds(self.control, [json.dumps({"ports": ports}).encode()], own_shm)
+        poller = select.poll()
+        poller.register(self.control, select.POLLIN)
+        poller.register(woken, select.POLLIN)
+        while True:
+            if woken in dict(poller.poll()):
+                os.read(woken, 4096)
+            elif message := self.control.recv(MAX_MESSAGE_BYTES):
+                self.obey(json.loads(message))
+            else:
+                return
+            others_remain = self.reap()
+            if self.exit_code is not None and not (self.in_grace and others_remain):
+                kill_descendants()
+                self.reply(exit_code=self.exit_code)
+                return
+
+    def obey(self, order: dict) -> None:
+        if order["verb"] == "check":
+            reader, writer = os.pipe()
+            child = self.spawn(order, writer)
+            os.close(writer)
+            with os.fdopen(reader, errors="replace") as output:
+                text = output.read()[-2000:]
+            self.reply(exit_code=shell_code(os.waitpid(child, 0)[1]), output=text)
+        elif order["verb"] == "start":
+            self.agent = self.spawn(order, self.setup["output_fd"])
+            # Only now, since forking beside threads is unsafe.
+            for port, listener in self.listeners.items():
+                target = f"/proc/self/fd/{self.setup['ports'][port]}"
+                threading.Thread(target=forward, args=(listener, target), daemon=True).start()
+        else:
+            self.in_grace = order["verb"] == "terminate"
+            signal_descendants(signal.SIGTERM if self.in_grace else signal.SIGKILL)
+
+    def reply(self, **fields: object) -> None:
+        self.control.send(json.dumps(fields).encode())
+
+    def reap(self) -> bool:
+        """Collect the children that have ended. True if any still run."""
+        try:
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                if ended[0] == self.agent and self.exit_code is None:
+                    self.exit_code = shell_code(ended[1])
+        except ChildProcessError:
+            return False
+        return True
+
+    def spawn(self, order: dict, output_fd: int) -> int:
+        failure_reader, failure_writer = os.pipe()
+        if (child := os.fork()) == 0:
+            try:
+                os.dup2(output_fd, 1)
+                os.dup2(output_fd, 2)
+                self.confine()
+                os.execvpe(order["command"][0], order["command"], order["environment"])
+            except Exception as error:
+                os.write(failure_writer, f"cannot run {order['command'][0]}: {error}".encode())
+            finally:
+                os._exit(1)
+        os.close(failure_writer)
+        with os.fdopen(failure_reader) as failure:
+            if reason := failure.read():
+                sys.exit(reason)
+        return child
+
+    def confine(self) -> None:
+        os.setsid()
+        os.umask(0o022)
+        for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
+            signal.signal(number, signal.SIG_DFL)
+        os.sched_setaffinity(0, self.setup["cores"])
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        if tasks := self.setup["max_tasks"]:
+            with contextlib.suppress(ValueError):  # the inherited limit is lower still
+                resource.setrlimit(resource.RLIMIT_NPROC, (tasks, tasks))
+        if (uid := self.setup["uid"]) is not None:
+            libc = ctypes.CDLL(None)
+            for capability in range(64):
+                libc.prctl(_PR_CAPBSET_DROP, capability, 0, 0, 0)
+            os.setgroups([])
+            os.setresgid(uid, uid, uid)
+            os.setresuid(uid, uid, uid)
+            libc.capset((ctypes.c_uint32 * 2)(_CAPABILITY_VERSION_3, 0), (ctypes.c_uint32 * 6)())
+        os.chdir(self.setup["home"])
+
+
+def shell_code(status: int) -> int:
+    code = os.waitstatus_to_exitcode(status)
+    return code if code >= 0 else 128 - code
+
+
+def parent_of(pid: int) -> int | None:
+    try:
+        with open(f"/proc/{pid}/stat", "rb") as stat:  # noqa: PTH123 (pathlib is slow to import)
+            return int(stat.read().rpartition(b")")[2].split()[1])
+    except (OSError, IndexError):
+        return None
+
+
+def list_processes() -> list[int]:
+    return [int(name) for name in os.listdir("/proc") if name.isdigit()]  # noqa: PTH208
+
+
+def signal_descendants(number: int) -> None:
+    if os.getpid() == 1:
+        targets = [-1]  # the whole PID namespace, in one step that no fork outruns
+    else:
+        children: dict[int | None, list[int]] = {}
+        for pid in list_processes():
+            children.setdefault(parent_of(pid), []).append(pid)
+        targets = children.pop(os.getpid(), [])
+        for pid in targets:
+            targets.extend(children.pop(pid, []))
+    for pid in targets:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.kill(pid, number)
+
+
+def kill_descendants() -> None:
+    # Orphans become our children, so having no child means having no descendant.
+    with contextlib.suppress(ChildProcessError):
+        while True:
+            if not os.waitpid(-1, os.WNOHANG)[0]:
+                signal_descendants(signal.SIGKILL)
+                os.waitpid(-1, 0)
+
+
+def forward(listener: socket.socket, target: str) -> None:
+    places = threading.Semaphore(MAX_CONNECTIONS_PER_PORT)
+
+    def relay(inside: socket.socket) -> None:
+        with contextlib.suppress(OSError, RuntimeError), inside, socket.socket(socket.AF_UNIX) as outside:
+            inside.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            outside.connect(target)
+            upstream = threading.Thread(target=pump, args=(inside, outside), daemon=True)
+            upstream.start()
+            pump(outside, inside)
+            upstream.join()
+        places.release()
+
+    while places.acquire():
+        try:
+            threading.Thread(target=relay, args=(listener.accept()[0],), daemon=True).start()
+        except (OSError, RuntimeError):
+            places.release()
+
+
+def pump(source: socket.socket, sink: socket.socket) -> None:
+    # Reading goes on after the sink has closed, or a sender would miss an early refusal.
+    with contextlib.suppress(OSError):
+        while chunk := source.recv(1 << 16):
+            with contextlib.suppress(OSError):
+                sink.sendall(chunk)
+    with contextlib.suppress(OSError):
+        sink.shutdown(socket.SHUT_WR)
+
+
+def main() -> None:
+    libc = ctypes.CDLL(None)
+    control = socket.socket(fileno=int(sys.argv[1]))
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    # With no handler, nothing inside a PID namespace can signal its first process.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    try:
+        # Without a namespace there are two of us, and either cleans up if the other is killed.
+        if os.getpid() != 1:
+            if twin := os.fork():
+                control.close()
+                os.waitpid(twin, 0)
+                return
+            os.setsid()
+            libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        launcher = Launcher(control)
+        for descriptor in (control.fileno(), launcher.setup["output_fd"], *launcher.setup["ports"].values()):
+            os.set_inheritable(descriptor, False)
+        # When the node runs out of memory, the kernel should pick an agent.
+        with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:  # noqa: PTH123
+            score.write("1000")
+        libc.prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)  # an agent of the same uid cannot take our descriptors
+        launcher.serve()
+    finally:
+        kill_descendants()
+
+
+if __name__ == "__main__":
+    main()
+    os._exit(0)

@@ -1,0 +1,80 @@
+"""What every back end is given, and what it offers."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+
+@dataclass(frozen=True)
+class Gpu:
+    """A reserved GPU. A logical one, which has no hardware behind it, has only Ray's id."""
+
+    id: str
+    uuid: str | None = None
+    model: str | None = None
+    nodes: tuple[Path, ...] = ()  # its own device node and those that the driver shares
+
+
+@dataclass(frozen=True)
+class SandboxSpec:
+    """Every path is the host's."""
+
+    home: Path  # writable, at /home
+    tmp: Path  # writable, at /tmp
+    private: Path  # for the back end's own files
+    data: Path  # read-only, at /home/data
+    output_fd: int  # receives the agent's stdout and stderr
+    cores: Sequence[int]
+    memory_bytes: int
+    gpus: Sequence[Gpu] = ()
+    ports: Mapping[int, Path] = field(default_factory=dict)  # port inside -> Unix socket outside
+    mounts: Mapping[Path, Path] = field(default_factory=dict)  # path inside -> read-only source
+    hidden: Sequence[Path] = ()  # invisible even below something that is mounted
+
+
+@dataclass(frozen=True)
+class View:
+    """Where the agent finds things. A back end that isolates nothing has its own paths and ports."""
+
+    home: Path
+    data: Path
+    ports: Mapping[int, int]
+    mounts: Mapping[Path, Path]
+    environment: Mapping[str, str]  # PATH, HOME, TMPDIR, CUDA_VISIBLE_DEVICES and the like
+
+
+class Sandbox(Protocol):
+    """Ready for one agent. Its own failures raise `NodeFault`, never an exit code."""
+
+    @property
+    def view(self) -> View: ...
+
+    @property
+    def peak_memory_bytes(self) -> int: ...
+
+    @property
+    def out_of_memory(self) -> bool:
+        """Whether the sandbox ended the agent for passing the cap."""
+
+    def check(self, command: Sequence[str]) -> tuple[int, str]:
+        """The exit code and output of a command of ours, run before the agent and with its rights."""
+
+    def start(self, command: Sequence[str], environment: Mapping[str, str]) -> None:
+        """Run the agent from its home, with exactly this environment."""
+
+    def wait(self, timeout_s: float) -> int | None:
+        """The exit code (128 + n for signal n) once no process is left. Enforces the memory cap."""
+
+    def processes(self) -> list[int]:
+        """The host's ids of the processes inside."""
+
+    def terminate(self) -> None:
+        """Send SIGTERM to every process, and let each end in its own time."""
+
+    def kill(self) -> None: ...
+
+
+# Enter and leave in one thread. Leaving ends every process, and so does the caller's death.
+Backend = Callable[[SandboxSpec], AbstractContextManager[Sandbox]]
