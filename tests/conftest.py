@@ -2,6 +2,7 @@ import os
 import socket
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -30,7 +31,10 @@ def private_folders(tmp_path_factory):
             patch.delenv(name, raising=False)
         for name in ("MLEBENCH_RAY_DATA_DIR", "MLEBENCH_RAY_NODE_DIR", "RAY_ADDRESS"):
             patch.delenv(name, raising=False)
-        yield
+        # Where Ray notes a running cluster. Short, because its sockets' paths are limited.
+        with tempfile.TemporaryDirectory(prefix="ray-", dir="/tmp", ignore_cleanup_errors=True) as ray_folder:
+            patch.setenv("RAY_TMPDIR", ray_folder)
+            yield
 
 
 @pytest.fixture(scope="session")

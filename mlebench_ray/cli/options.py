@@ -36,3 +36,11 @@ Edition = Annotated[
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 SweepFolder = Annotated[str, typer.Argument(metavar="OUT", help="The sweep's folder or URL.")]
+Address = Annotated[
+    str | None,
+    typer.Option(
+        "--address",
+        metavar="HOST:PORT",
+        help="A Ray cluster's head. Default: RAY_ADDRESS, a cluster on this machine, else an embedded Ray.",
+    ),
+]

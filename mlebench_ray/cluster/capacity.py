@@ -140,7 +140,7 @@ def launchable_nodes(config: Mapping[str, Any], live_workers: int) -> list[Node]
 
 
 def _autoscaler_config(gcs_port: str) -> dict[str, Any]:
-    """On the head. Ray has no call that lists the node types, so read the file that its autoscaler was given."""
+    """On the head. Ray has no call that lists the node types, so read its autoscaler's file."""
     if declared := os.environ.get(NODE_TYPES_VARIABLE):
         return {"provider": {"type": "declared"}, "available_node_types": yaml.safe_load(declared)}
     for process in psutil.process_iter(["cmdline"]):

@@ -34,7 +34,7 @@ _CLOUD_PROVIDERS = ("aws", "gcp", "azure", "aliyun", "vsphere", "declared")
 
 @dataclass(frozen=True)
 class NodeEnvironment:
-    """Variables for our own actors and tasks. They travel as arguments: `runtime_env` shows in the dashboard."""
+    """Variables for our actors and tasks, sent as arguments: `runtime_env` shows in the dashboard."""
 
     home: str | None = None
     store_access: dict[str, str] = field(default_factory=dict, repr=False)

@@ -22,7 +22,7 @@ class Resources:
 
     def __str__(self) -> str:
         parts = [f"{self.cpus:g} CPU", f"{self.gpus:g} GPU" if self.gpus else None]
-        return ", ".join(filter(None, [*parts, self.memory and format_size(self.memory)]))
+        return ", ".join(filter(None, [*parts, format_size(self.memory) if self.memory else None]))
 
 
 class Configuration(BaseModel):

@@ -1,11 +1,10 @@
 """The record of each try of an attempt, and the commit that picks the one which counts."""
 
 import contextlib
-from collections import defaultdict
 from datetime import UTC, datetime
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from mlebench_ray.results.rows import Status, Usage
 from mlebench_ray.store import Store
@@ -55,14 +54,9 @@ class Tries:
     def __init__(self, store: Store) -> None:
         self._store = store
 
-    def counts(self) -> dict[str, int]:
-        """How many tries each attempt has begun."""
-        counts: dict[str, int] = defaultdict(int)
-        for name in self._store.list("tries"):
-            attempt_id, _, number = name.removesuffix(".json").partition("-")
-            if number.isdigit():
-                counts[attempt_id] = max(counts[attempt_id], int(number))
-        return dict(counts)
+    def begun(self) -> set[str]:
+        """The ids of the attempts that have a try."""
+        return {name.partition("-")[0] for name in self._store.list("tries")}
 
     def read(self, attempt_id: str, number: int) -> Try | None:
         return self._read(f"tries/{attempt_id}-{number}.json")

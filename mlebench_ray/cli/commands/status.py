@@ -1,0 +1,125 @@
+"""`status`, `logs` and `cancel`. They need only the sweep's folder, not its cluster."""
+
+import collections
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from mlebench_ray.cli import options
+from mlebench_ray.cli.output import print_json, print_table, say
+
+if TYPE_CHECKING:
+    from mlebench_ray.launch.status import SweepStatus
+
+MAX_ROWS = 50
+
+app = typer.Typer()
+
+
+@app.command("status")
+def status(
+    out: options.SweepFolder,
+    everything: Annotated[
+        bool, typer.Option("--all", help=f"List every attempt, not only {MAX_ROWS}.")
+    ] = False,
+    keep_watching: Annotated[
+        bool, typer.Option("--watch", help="Show progress until the sweep ends.")
+    ] = False,
+    as_json: options.Json = False,
+) -> None:
+    """Show what runs, what waits and for what, and what is done."""
+    from mlebench_ray.launch.status import is_running, read_status
+    from mlebench_ray.results.folder import SweepFolder
+
+    folder = SweepFolder(out)
+    if keep_watching and is_running(folder.store):
+        from mlebench_ray.cli.watching import watch
+
+        watch(folder.store.url)
+    found = read_status(folder)
+    if as_json:
+        print_json(found.model_dump())
+    else:
+        _print_status(found, None if everything else MAX_ROWS)
+
+
+@app.command("logs")
+def logs(
+    out: options.SweepFolder,
+    attempt: Annotated[
+        str,
+        typer.Argument(metavar="ATTEMPT", help="Its id or the start of it, or [AGENT/]COMPETITION[/SEED]."),
+    ],
+    lines: Annotated[int, typer.Option("-n", "--lines", min=1, metavar="N", help="Lines of output.")] = 50,
+    as_json: options.Json = False,
+) -> None:
+    """Show an attempt's exit status, its last output, and why its submission was invalid."""
+    from mlebench_ray.launch.logs import read_log
+    from mlebench_ray.results.folder import SweepFolder
+
+    log = read_log(SweepFolder(out), attempt, lines)
+    if as_json:
+        return print_json(log.model_dump())
+    say(f"{log.attempt_id}: {log.configuration} on {log.competition_id}, seed {log.seed}")
+    say(f"Status: {log.status}" + ("" if log.exit_code is None else f", exit status {log.exit_code}"))
+    if log.valid_submission is not None:
+        say(f"Submission: {'valid' if log.valid_submission else 'invalid'}; {log.verdict}")
+    elif log.reason:
+        say(f"Cause: {log.reason}")
+    for line in [*log.notes, *log.other_tries, *([f"Artifacts: {log.artifacts}"] if log.artifacts else [])]:
+        say(line)
+    return say(f"Last output:\n{log.output}" if log.output else "No output.")
+
+
+@app.command("cancel")
+def cancel(out: options.SweepFolder, as_json: options.Json = False) -> None:
+    """Stop a sweep. Finished attempts are kept, and the same `sweep` command resumes it."""
+    from mlebench_ray.launch.status import follow, request_cancel
+    from mlebench_ray.results.folder import SweepFolder
+
+    folder = SweepFolder(out)
+    folder.manifest()
+    was_running = request_cancel(folder.store)
+    if was_running:
+        collections.deque(follow(folder.store), maxlen=0)
+    if as_json:
+        print_json({"out": folder.store.url, "was_running": was_running})
+    else:
+        say(
+            "Cancelled. The same `sweep` command resumes it." if was_running else "This sweep is not running."
+        )
+
+
+def _print_status(found: "SweepStatus", most: int | None) -> None:
+    counts = ", ".join(f"{count} {name}" for name, count in sorted(found.counts.items()))
+    say(f"{found.out}: {found.state}. {found.total} attempts: {counts}.")
+    if found.error:
+        say(found.error)
+    if found.gpu_hours:
+        say(f"GPU-hours so far: {found.gpu_hours:.3f}, of which lost: {found.lost_gpu_hours:.3f}")
+    waits = collections.Counter(attempt.waits_for for attempt in found.attempts if attempt.waits_for)
+    for reason, count in waits.items():
+        say(f"{count} waiting for {reason}")
+    first = ["running", "staging", "grading", "infra_failed", "cancelled"]
+    ordered = sorted(
+        found.attempts, key=lambda each: first.index(each.status) if each.status in first else len(first)
+    )
+    rows = [
+        [
+            *(
+                each.attempt_id,
+                each.configuration,
+                each.competition_id,
+                each.seed,
+                each.status,
+                each.tries,
+                each.score,
+            ),
+            f"for {each.waits_for}" if each.waits_for else each.reason or "",
+        ]
+        for each in ordered[:most]
+    ]
+    say()
+    print_table(["Attempt", "Configuration", "Competition", "Seed", "Status", "Tries", "Score", ""], rows)
+    if len(rows) < found.total:
+        say(f"... and {found.total - len(rows)} more; --all lists them.")

@@ -1,0 +1,149 @@
+"""`sweep` and `regrade`: the commands that start a controller."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from mlebench_ray.cli import options
+from mlebench_ray.cli.output import note, print_json, say, warn
+from mlebench_ray.units import format_size
+
+if TYPE_CHECKING:
+    from mlebench_ray.launch.forecast import Forecast
+    from mlebench_ray.launch.start import Started
+
+app = typer.Typer()
+
+
+def _option(name: str, metavar: str, description: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=description, show_default=False)
+
+
+@app.command("sweep")
+def sweep(
+    spec_file: Annotated[
+        Path | None, typer.Argument(metavar="[SPEC.yaml]", help="Settings in a file. Flags override it.")
+    ] = None,
+    competitions: options.Competitions = None,
+    split: options.Split = None,
+    list_file: options.ListFile = None,
+    agents: Annotated[
+        list[str] | None, _option("--agent", "NAME", "A built-in agent or a folder. Repeatable.")
+    ] = None,
+    seeds: Annotated[int | None, _option("--seeds", "N", "Run seeds 0 to N-1. Default: 1.")] = None,
+    out: Annotated[
+        str | None, _option("--out", "PATH|URL", "Where results go. The same one resumes.")
+    ] = None,
+    data_dir: options.DataDir = None,
+    cpus: Annotated[
+        list[float] | None, _option("--cpus", "N", "For each attempt. Repeatable. Default: 1.")
+    ] = None,
+    gpus: Annotated[
+        list[float] | None, _option("--gpus", "N", "Whole GPUs or a share of one. Repeatable.")
+    ] = None,
+    memory: Annotated[
+        list[str] | None, _option("--memory", "SIZE", "Like 16G. Repeatable. Default: in proportion to CPUs.")
+    ] = None,
+    standard: Annotated[
+        bool, typer.Option("--standard", help="The benchmark's 36 CPUs and one GPU.")
+    ] = False,
+    time_limit: Annotated[
+        str | None, _option("--time-limit", "TIME", "Like 90s or 30m. Default: 24h.")
+    ] = None,
+    step_limit: Annotated[
+        int | None, _option("--step-limit", "N", "Told to the agent as STEP_LIMIT.")
+    ] = None,
+    snapshot_every: Annotated[
+        str | None, _option("--snapshot-every", "TIME", "Default: a 24th of the time limit.")
+    ] = None,
+    max_concurrent: Annotated[
+        int | None, _option("--max-concurrent", "N", "Attempts at a time, at most.")
+    ] = None,
+    sandbox: Annotated[
+        str | None, _option("--sandbox", "NAME", "auto (default), bubblewrap or process.")
+    ] = None,
+    network: Annotated[str | None, _option("--network", "NAME", "none (default).")] = None,
+    edition: Annotated[str | None, _option("--edition", "NAME", "Default: official.")] = None,
+    address: options.Address = None,
+    detach: Annotated[bool, typer.Option("--detach", help="Return once the sweep has started.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Forecast the sweep and start nothing.")] = False,
+    hourly_price: Annotated[
+        float | None,
+        typer.Option(metavar="USD", min=0, help="For --dry-run: of one GPU, or of an attempt without one."),
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Run agents on competitions, or resume doing so."""
+    given = dict(locals())
+    from mlebench_ray.plan.spec import SweepSpec, load_spec
+
+    settings = {name: value for name, value in given.items() if name in SweepSpec.model_fields}
+    spec = load_spec(spec_file, **{name: value for name, value in settings.items() if value is not False})
+    if dry_run:
+        from mlebench_ray.launch.forecast import forecast
+
+        return _print_forecast(forecast(spec, hourly_price), as_json)
+
+    from mlebench_ray.cluster.connection import is_cluster_available
+
+    if detach and not is_cluster_available(address):
+        from mlebench_ray.cli.detaching import continue_in_background
+        from mlebench_ray.launch.inputs import resolve
+
+        continue_in_background(store := resolve(spec).out)
+        return _print_detached(store.url, as_json)
+
+    from mlebench_ray.launch.start import start_sweep
+
+    started = start_sweep(spec, address, warn, is_followed=not detach)
+    return _print_detached(started.out, as_json) if detach else _see_to_end(started, as_json)
+
+
+@app.command("regrade")
+def regrade(
+    out: options.SweepFolder,
+    data_dir: options.DataDir = None,
+    address: options.Address = None,
+    as_json: options.Json = False,
+) -> None:
+    """Score a sweep's stored submissions again. The earlier rows are kept under history/."""
+    from mlebench_ray.launch.start import start_regrade
+
+    _see_to_end(start_regrade(out, data_dir, address), as_json)
+
+
+def _see_to_end(started: "Started", as_json: bool) -> None:
+    from mlebench_ray.cli.commands.report import report
+    from mlebench_ray.cli.watching import require_success, watch
+
+    note(f"Results go to {started.out}")
+    progress = watch(started.out, stops_with_us=bool(started.connection and started.connection.is_embedded))
+    if progress.state == "finished":
+        report([started.out], as_json=as_json)
+    require_success(progress, started.out)
+
+
+def _print_detached(out: str, as_json: bool) -> None:
+    if as_json:
+        print_json({"out": out})
+    else:
+        say(f"Started. Follow it with: mlebench-ray status --watch {out}")
+
+
+def _print_forecast(forecast: "Forecast", as_json: bool) -> None:
+    if as_json:
+        return print_json(forecast.model_dump())
+    wall, cost = forecast.wall_hours, forecast.cost_usd
+    lines = {
+        "Configurations": "; ".join(forecast.configurations),
+        "Attempts": f"{forecast.attempts:,} ({forecast.competitions} competitions, {forecast.seeds} seeds), "
+        f"{forecast.attempts_to_run:,} still to run",
+        "At most": f"{forecast.gpu_hours:,.1f} GPU-hours and {forecast.cpu_hours:,.1f} CPU-hours"
+        + (f", over {wall:,.1f} hours" if wall else ""),
+        "Cost": "give --hourly-price" if cost is None else f"at most ${cost:,.2f}, model calls aside",
+        "Data": format_size(forecast.data_bytes),
+        "Disk": f"{format_size(forecast.disk_bytes_per_attempt)} for an attempt at the largest competition",
+        "Not prepared": ", ".join(forecast.unprepared) or "none",
+    }
+    return say("\n".join(f"{name + ':':<16}{value}" for name, value in lines.items()))

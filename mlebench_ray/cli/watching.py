@@ -1,0 +1,118 @@
+"""Shows a sweep's progress: a live table on a terminal, plain lines elsewhere."""
+
+import signal
+import sys
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from mlebench_ray.cli.output import note
+from mlebench_ray.errors import MlebenchError
+from mlebench_ray.launch.status import follow, request_cancel
+from mlebench_ray.results.progress import Active, Ended, Progress
+from mlebench_ray.results.rows import UNFINISHED
+from mlebench_ray.store import Store
+from mlebench_ray.text import one_line
+from mlebench_ray.units import format_duration
+
+STORE_PATIENCE_S = 10 * 60
+MAX_LIVE_ROWS = 15
+
+
+def watch(out: str, stops_with_us: bool = False) -> Progress:
+    """Until the sweep ends. Ctrl-C cancels a sweep that `stops_with_us`, and leaves any other running."""
+    store = Store(out, STORE_PATIENCE_S)
+    if stops_with_us:
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+                signal.signal(number, signal.default_int_handler)
+    display = _Display()
+    try:
+        return display.show(follow(store))
+    except KeyboardInterrupt:
+        if not stops_with_us:
+            raise MlebenchError(
+                f"Stopped watching; the sweep goes on. See `mlebench-ray status {out}`, or `cancel` it."
+            ) from None
+    request_cancel(store)
+    note("Stopping the running attempts and saving their work; press Ctrl-C again to skip that.")
+    return display.show(follow(store))
+
+
+def require_success(progress: Progress, out: str) -> None:
+    resume = "run the same command again to resume."
+    if progress.state == "failed":
+        raise MlebenchError(f"The sweep stopped early. {progress.error}")
+    if progress.state == "cancelled":
+        raise MlebenchError(f"The sweep was cancelled; {resume}")
+    if failed := sum(progress.statuses.get(status, 0) for status in UNFINISHED):
+        raise MlebenchError(
+            f"{failed} of {progress.total} attempts have no result through no fault of the agent; "
+            f"see `mlebench-ray status {out}`, then {resume}"
+        )
+
+
+class _Display:
+    def __init__(self) -> None:
+        self._ended: set[str] = set()
+        self._started: set[tuple[str, int]] = set()
+        self._waits: set[str] = set()
+
+    def show(self, updates: Iterator[Progress]) -> Progress:
+        if not sys.stderr.isatty():
+            for progress in updates:
+                for line in [*self._endings(progress), *self._beginnings(progress)]:
+                    note(line)
+            return progress
+        console = Console(stderr=True, markup=False, emoji=False, highlight=False)
+        with Live(console=console, auto_refresh=False, transient=True) as live:
+            for progress in updates:
+                for line in self._endings(progress):
+                    console.print(one_line(line), soft_wrap=True)
+                live.update(_overview(progress), refresh=True)
+        return progress
+
+    def _endings(self, progress: Progress) -> Iterator[str]:
+        first = progress.ended - len(progress.recent) + 1
+        for number, ended in enumerate(progress.recent, first):
+            if ended.attempt_id not in self._ended:
+                yield f"[{number}/{progress.total}] {_title(ended)}: {ended.status}, {ended.verdict}"
+        self._ended = {ended.attempt_id for ended in progress.recent}
+
+    def _beginnings(self, progress: Progress) -> Iterator[str]:
+        running = {
+            (each.attempt_id, each.try_number): each for each in progress.active if each.phase != "grading"
+        }
+        for key in sorted(running.keys() - self._started):
+            yield f"Running {_title(running[key])}" + (f" (try {key[1]})" if key[1] > 1 else "")
+        for reason in sorted(progress.waiting.keys() - self._waits):
+            yield f"{progress.waiting[reason]} waiting for {reason}"
+        self._started, self._waits = set(running), set(progress.waiting)
+
+
+def _title(attempt: Active | Ended) -> str:
+    return (
+        f"{attempt.attempt_id[:8]} {attempt.configuration} on {attempt.competition_id}, seed {attempt.seed}"
+    )
+
+
+def _overview(progress: Progress) -> Group:
+    table = Table.grid(padding=(0, 2))
+    for active in progress.active[:MAX_LIVE_ROWS]:
+        elapsed = format_duration(max(0, round((datetime.now(UTC) - active.since).total_seconds())))
+        table.add_row(Text(active.phase, style="cyan"), elapsed, Text(one_line(_title(active))))
+    counts = f"{progress.ended} of {progress.total} done, {len(progress.active)} active"
+    waits = [
+        Text(one_line(f"{count} waiting for {why}"), style="dim") for why, count in progress.waiting.items()
+    ]
+    return Group(
+        ProgressBar(progress.total or None, progress.ended, width=60),
+        Text(counts, style="bold"),
+        table,
+        *waits,
+    )

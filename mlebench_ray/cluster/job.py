@@ -1,0 +1,76 @@
+"""The values that the controller, its slots and its graders pass to each other."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from mlebench_ray.catalog.competition import Competition, load_competition
+from mlebench_ray.cluster.capacity import Capacity
+from mlebench_ray.cluster.shipping import NodeEnvironment
+from mlebench_ray.plan.configuration import Attempt, Resources, short_hash
+from mlebench_ray.results.folder import SweepFolder
+from mlebench_ray.results.lease import Lease
+from mlebench_ray.results.manifest import CompetitionRecord
+from mlebench_ray.results.tries import Try
+from mlebench_ray.store import Store
+
+# A finished attempt may have cost a day, so the store gets long to come back.
+RESULTS_PATIENCE_S = 30 * 60
+DATA_PATIENCE_S = 5 * 60
+
+
+def controller_name(out: str) -> str:
+    return f"sweep-{short_hash(out)}"
+
+
+@dataclass(frozen=True)
+class Job:
+    """One launch. Ray keeps it in memory to restart the controller, but only while it is under 100 KB,
+    so the plan itself stays in `sweep.json`."""
+
+    out: str
+    data_dir: str
+    lease: Lease
+    capacity: Capacity  # without its live nodes
+    environment: NodeEnvironment
+    is_embedded: bool
+    regrade: bool = False
+    sandbox: str = "auto"
+    snapshot_every_s: float | None = None
+    max_concurrent: int | None = None
+    memory: dict[Resources, int | None] = field(default_factory=dict)  # what a slot reserves
+    secrets: dict[str, str] = field(default_factory=dict, repr=False)
+
+    @property
+    def name(self) -> str:
+        return controller_name(self.out)
+
+    def folder(self) -> SweepFolder:
+        return SweepFolder(self.out, RESULTS_PATIENCE_S)
+
+    def data(self) -> Store:
+        return Store(self.data_dir, DATA_PATIENCE_S)
+
+
+@dataclass(frozen=True)
+class CompetitionRef:
+    id: str
+    edition: str
+    record: CompetitionRecord
+
+    def load(self, folder: SweepFolder) -> Competition:
+        stored = None if self.record.is_built_in else self.record.folder_sha256
+        return load_competition(folder.input_folder(stored, self.id) if stored else self.id)
+
+
+@dataclass(frozen=True)
+class Assignment:
+    attempt: Attempt
+    record: Try
+    competition: CompetitionRef
+    agent_settings: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Placement:
+    node_id: str
+    cached: set[str]  # the competitions whose data the node holds

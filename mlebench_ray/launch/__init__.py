@@ -1,0 +1,1 @@
+"""Starting a sweep, and watching or stopping one from its folder."""

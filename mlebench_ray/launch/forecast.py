@@ -1,0 +1,65 @@
+"""What a sweep would take at most, worked out without starting or writing anything."""
+
+from pydantic import BaseModel
+
+from mlebench_ray.datasets.manifest import NotPrepared, require_prepared
+from mlebench_ray.launch.inputs import resolve
+from mlebench_ray.plan.spec import SweepSpec
+from mlebench_ray.results.folder import SweepFolder
+from mlebench_ray.results.manifest import grown_manifest
+from mlebench_ray.results.resume import find_remaining
+
+# Agents commonly unpack or copy the data once.
+WORKSPACE_TO_DATA = 1
+
+
+class Forecast(BaseModel):
+    """Hours and cost assume that every attempt still to run uses its whole time limit."""
+
+    configurations: list[str]
+    competitions: int
+    seeds: int
+    attempts: int
+    attempts_to_run: int
+    cpu_hours: float
+    gpu_hours: float
+    wall_hours: float | None  # under --max-concurrent
+    data_bytes: int
+    disk_bytes_per_attempt: int  # the largest competition's data, and room to work on it
+    cost_usd: float | None
+    unprepared: list[str]
+
+
+def forecast(spec: SweepSpec, hourly_price: float | None = None) -> Forecast:
+    """`hourly_price` is that of one GPU, or of one attempt that has none."""
+    inputs = resolve(spec)
+    prepared, unprepared = {}, []
+    for competition in inputs.competitions:
+        try:
+            prepared[competition.id] = require_prepared(competition, inputs.data, spec.edition)
+        except NotPrepared:
+            unprepared += [] if competition.source == "generated" else [competition.id]
+    attempts = list(grown_manifest(inputs.out, inputs.manifest(prepared)).launched_attempts())
+    to_run = [
+        each.configuration.resources for each in find_remaining(SweepFolder(inputs.out.url), attempts).to_run
+    ]
+    sizes = [
+        prepared[each.id].public_bytes if each.id in prepared else round((each.size_gb or 0) * 1e9)
+        for each in inputs.competitions
+    ]
+    hours = spec.time_limit / 3600
+    billed_hours = sum(resources.gpus or 1 for resources in to_run) * hours
+    return Forecast(
+        configurations=[configuration.name for configuration in inputs.agents],
+        competitions=len(inputs.competitions),
+        seeds=spec.seeds,
+        attempts=len(attempts),
+        attempts_to_run=len(to_run),
+        cpu_hours=sum(resources.cpus for resources in to_run) * hours,
+        gpu_hours=sum(resources.gpus for resources in to_run) * hours,
+        wall_hours=-(-len(to_run) // spec.max_concurrent) * hours if spec.max_concurrent else None,
+        data_bytes=sum(sizes),
+        disk_bytes_per_attempt=max(sizes) * (1 + WORKSPACE_TO_DATA),
+        cost_usd=None if hourly_price is None else billed_hours * hourly_price,
+        unprepared=unprepared,
+    )

@@ -1,0 +1,157 @@
+"""Resolves a spec's names into agents, competitions and configurations, and checks them without Ray."""
+
+import importlib.metadata
+import os
+import platform
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from mlebench_ray.catalog.agents import Agent, load_agent
+from mlebench_ray.catalog.competition import Competition, check_edition
+from mlebench_ray.catalog.selection import select_competitions
+from mlebench_ray.datasets.manifest import Manifest as DataManifest
+from mlebench_ray.datasets.manifest import require_prepared
+from mlebench_ray.datasets.prepare import PrepareOptions, prepare
+from mlebench_ray.documents import suggestion
+from mlebench_ray.errors import UsageError
+from mlebench_ray.locations import default_data_dir
+from mlebench_ray.plan.configuration import Configuration, short_hash
+from mlebench_ray.plan.folders import PackedFolder, pack, reaches
+from mlebench_ray.plan.spec import SweepSpec
+from mlebench_ray.results.manifest import MANIFEST, CompetitionRecord, Manifest, PlannedConfiguration
+from mlebench_ray.sandbox.choice import SANDBOXES
+from mlebench_ray.store import Store
+
+MAX_ATTEMPTS = 1_000_000
+_RECORDED_PACKAGES = ("mlebench-ray", "ray", "pandas", "numpy", "pyarrow", "scikit-learn")
+
+
+@dataclass(frozen=True)
+class Inputs:
+    spec: SweepSpec
+    out: Store
+    data: Store
+    competitions: list[Competition]
+    agents: dict[Configuration, Agent]
+    folders: dict[Path, PackedFolder] = field(repr=False)
+
+    def secrets(self) -> dict[str, str]:
+        """Read afresh at every launch, since they are never stored."""
+        for agent in self.agents.values():
+            agent.environment(os.environ)
+        return {name: os.environ[name] for agent in self.agents.values() for name in agent.secret_names}
+
+    def prepared_data(self) -> dict[str, DataManifest]:
+        """Prepares what needs no download, and refuses anything else that is not prepared."""
+        edition = self.spec.edition
+        downloaded = [each for each in self.competitions if each.source != "generated"]
+        found = {each.id: require_prepared(each, self.data, edition) for each in downloaded}
+        for competition in self.competitions:
+            if competition.id not in found:
+                prepare(competition, self.data, PrepareOptions(edition=edition))
+                found[competition.id] = require_prepared(competition, self.data, edition)
+        return found
+
+    def manifest(self, prepared: dict[str, DataManifest]) -> Manifest:
+        seeds = {competition.id: self.spec.seeds for competition in self.competitions}
+        configurations = {
+            configuration.id: PlannedConfiguration(
+                configuration=configuration,
+                agent_settings=agent.model_dump(mode="json", exclude={"folder"}),
+                seeds=seeds,
+            )
+            for configuration, agent in self.agents.items()
+        }
+        return Manifest(
+            spec=self.spec.model_dump(mode="json") | {"out": self.out.url, "data_dir": self.data.url},
+            launched=dict.fromkeys(configurations, seeds),
+            versions={"python": platform.python_version()}
+            | {name: importlib.metadata.version(name) for name in _RECORDED_PACKAGES},
+            configurations=configurations,
+            competitions={each.id: self._record(each, prepared.get(each.id)) for each in self.competitions},
+        )
+
+    def _record(self, competition: Competition, prepared: DataManifest | None) -> CompetitionRecord:
+        return CompetitionRecord.of(
+            competition,
+            folder_sha256=self.folders[competition.folder].sha256,
+            data_digests={self.spec.edition: prepared.digest} if prepared else {},
+            data_verified=prepared and prepared.verified,
+            has_description=prepared and prepared.has_description,
+        )
+
+
+def resolve(spec: SweepSpec) -> Inputs:
+    check_edition(spec.edition)
+    if spec.sandbox not in SANDBOXES:
+        raise UsageError(f"Unknown sandbox {spec.sandbox!r}; {suggestion(spec.sandbox, SANDBOXES)}")
+    competitions = select_competitions(spec.competitions, spec.split, spec.list_file)
+    agents = _distinct_agents(spec)
+    attempts = len(agents) * len(spec.resources()) * len(competitions) * spec.seeds
+    if attempts > MAX_ATTEMPTS:
+        raise UsageError(
+            f"That is {attempts:,} attempts, over the limit of {MAX_ATTEMPTS:,}; split the sweep."
+        )
+    default_out = (
+        f"runs/{short_hash([[each.name for each in agents], [each.id for each in competitions]])[:8]}"
+    )
+    out, data = Store(spec.out or default_out), Store(spec.data_dir or default_data_dir())
+    _require_own_folder(out, data)
+    for agent in agents:
+        _keep_answers_out(agent, competitions, out, data)
+    folders = {
+        folder: pack(folder)
+        for folder in {each.folder for each in agents} | {each.folder for each in competitions}
+    }
+    configured = {
+        Configuration(
+            agent=agent.name,
+            agent_sha256=folders[agent.folder].sha256,
+            cpus=resources.cpus,
+            gpus=resources.gpus,
+            memory=resources.memory,
+            time_limit_s=spec.time_limit,
+            step_limit=spec.step_limit or agent.step_limit,
+            network=spec.network,
+            edition=spec.edition,
+        ): agent
+        for agent in agents
+        for resources in spec.resources()
+    }
+    return Inputs(spec, out, data, competitions, configured, folders)
+
+
+def _distinct_agents(spec: SweepSpec) -> list[Agent]:
+    agents: dict[str, Agent] = {}
+    for agent in map(load_agent, spec.agents):
+        if (first := agents.setdefault(agent.name, agent)) != agent:
+            raise UsageError(f"{first.folder} and {agent.folder} share the name {agent.name!r}; rename one.")
+    if not agents:
+        raise UsageError("No agent is chosen; give --agent NAME (see `list --agents`) or a folder.")
+    return list(agents.values())
+
+
+def _require_own_folder(out: Store, data: Store) -> None:
+    if out.is_local and Path(out.url).is_file():
+        raise UsageError(f"--out {out} is a file; give a folder.")
+    if f"{out.url}/".startswith(f"{data.url}/") and "/prepared/" in f"{out.url.removeprefix(data.url)}/":
+        raise UsageError(f"--out {out} lies within prepared data, where agents could read it; move it.")
+    if not out.exists(MANIFEST) and out.list("attempts"):
+        raise UsageError(
+            f"{out} holds attempts but no {MANIFEST}; restore that file or choose another --out."
+        )
+
+
+def _keep_answers_out(agent: Agent, competitions: list[Competition], out: Store, data: Store) -> None:
+    """An agent's whole folder is copied into its sandbox."""
+    places = {
+        f"{flag} {store}": Path(store.url)
+        for flag, store in (("--out", out), ("--data-dir", data))
+        if store.is_local
+    }
+    places |= {f"The competition {each.folder}": each.folder for each in competitions if not each.is_built_in}
+    for what, place in places.items():
+        if reaches(agent.folder, place):
+            raise UsageError(
+                f"{what} overlaps the folder of {agent.name}, which enters the sandbox; move one."
+            )

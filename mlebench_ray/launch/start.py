@@ -1,0 +1,208 @@
+"""Checks all that can be checked, then hands the sweep to a controller."""
+
+import fcntl
+import functools
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import IO, Any
+
+from mlebench_ray.catalog.leaderboards import leaderboard_scores
+from mlebench_ray.cluster.capacity import Capacity, read_capacity
+from mlebench_ray.cluster.connection import Connection, connect, is_cluster_available
+from mlebench_ray.cluster.controller import cluster_name, has_controller, start_controller
+from mlebench_ray.cluster.job import CompetitionRef, Job
+from mlebench_ray.cluster.shipping import (
+    NodeEnvironment,
+    require_reachable,
+    require_same_release,
+    require_shared,
+)
+from mlebench_ray.datasets.manifest import Manifest as DataManifest
+from mlebench_ray.datasets.manifest import require_prepared
+from mlebench_ray.errors import MlebenchError, UsageError
+from mlebench_ray.grading.grader import check_declaration
+from mlebench_ray.launch.inputs import Inputs, resolve
+from mlebench_ray.locations import default_data_dir, runtime_folder
+from mlebench_ray.plan.spec import SweepSpec
+from mlebench_ray.results import lease as leases
+from mlebench_ray.results.folder import SweepFolder
+from mlebench_ray.results.manifest import MANIFEST, Manifest, grown_manifest, write_manifest
+from mlebench_ray.results.progress import CANCEL, Progress, read_progress, write_progress
+from mlebench_ray.results.resume import find_remaining
+from mlebench_ray.sandbox.choice import choose_sandbox
+from mlebench_ray.store import Store
+
+Warn = Callable[[str], None]
+
+
+@dataclass(frozen=True)
+class Started:
+    out: str
+    connection: Connection | None  # None if no controller had to be started
+
+
+def start_sweep(spec: SweepSpec, address: str | None, warn: Warn, is_followed: bool = False) -> Started:
+    """Returns once the controller runs. `is_followed` says that this process will watch it to its end."""
+    inputs = resolve(spec)
+    for competition in inputs.competitions:
+        check_declaration(competition)
+    secrets = inputs.secrets()
+    is_embedded = not is_cluster_available(address)
+    if is_embedded:
+        _check_sandboxes(inputs, warn)
+    prepared = inputs.prepared_data()
+    _warn_of_data(inputs, prepared, warn)
+    addition = inputs.manifest(prepared)
+    folder = SweepFolder(inputs.out.url)
+    manifest = grown_manifest(folder.store, addition)
+
+    held = leases.current_lease(folder.store)
+    if held and not held.has_lapsed:
+        if is_followed and _lost_its_terminal(held) and folder.manifest().launched == addition.launched:
+            warn("This sweep is still running; following it again.")
+            return Started(folder.store.url, None)
+        if held.process.is_alive():
+            raise leases.held_error(folder.store, held)
+    elif _is_complete(folder, manifest):
+        return Started(folder.store.url, None)
+
+    connection = connect(address)
+    capacity, environment = _checked_cluster(connection, inputs.out, inputs.data)
+    shapes = {configuration.resources for configuration in inputs.agents}
+    for shape in shapes:
+        capacity.require(shape)
+    if connection.is_embedded and any(shape.gpus for shape in shapes):
+        _claim_this_machines_gpus()
+
+    def store_inputs() -> None:
+        grown = grown_manifest(folder.store, addition)
+        for packed in inputs.folders.values():
+            folder.save_input(packed)
+        for competition in inputs.competitions:
+            if scores := leaderboard_scores(competition, inputs.data):
+                folder.save_leaderboard(competition.id, scores)
+        write_manifest(folder.store, grown)
+
+    _hand_over(
+        folder,
+        store_inputs,
+        is_followed,
+        data_dir=inputs.data.url,
+        capacity=replace(capacity, live=[]),
+        environment=environment,
+        is_embedded=connection.is_embedded,
+        sandbox=spec.sandbox,
+        snapshot_every_s=spec.snapshot_every_s,
+        max_concurrent=spec.max_concurrent,
+        memory={shape: shape.memory or capacity.default_memory(shape) for shape in shapes},
+        secrets=secrets,
+    )
+    return Started(folder.store.url, connection)
+
+
+def start_regrade(out: str, data_dir: str | None, address: str | None) -> Started:
+    """Grade every stored submission again. The earlier rows move to `history/`."""
+    folder = SweepFolder(out)
+    manifest = folder.manifest()
+    if manifest.imported:
+        raise UsageError(f"{out} was imported from reports and holds no submissions; regrade a sweep.")
+    data = Store(data_dir or manifest.spec.get("data_dir") or default_data_dir())
+    for name, record in manifest.competitions.items():
+        for edition, digest in record.data_digests.items():
+            competition = CompetitionRef(name, edition, record).load(folder)
+            if require_prepared(competition, data, edition).digest != digest:
+                raise UsageError(
+                    f"{name} in {data} is not the data that the agents saw; give their --data-dir."
+                )
+    connection = connect(address)
+    capacity, environment = _checked_cluster(connection, folder.store, data)
+    _hand_over(
+        folder,
+        lambda: None,
+        False,
+        data_dir=data.url,
+        capacity=replace(capacity, live=[]),
+        environment=environment,
+        is_embedded=connection.is_embedded,
+        regrade=True,
+    )
+    return Started(folder.store.url, connection)
+
+
+def _hand_over(
+    folder: SweepFolder, store_inputs: Callable[[], None], is_followed: bool, **settings: Any
+) -> None:
+    store, here = folder.store, leases.Process.current()
+    wanted = leases.Lease(launch=uuid.uuid4().hex, process=here, follower=here if is_followed else None)
+    lease = leases.acquire(
+        store, wanted, lambda held: held.cluster == cluster_name() and not has_controller(store.url)
+    )
+    try:
+        store_inputs()
+        if store.is_local:
+            store.fs.makedirs(store.locate("attempts"), exist_ok=True)
+        store.delete(CANCEL)
+        write_progress(store, Progress(launch=lease.launch))
+        start_controller(Job(out=store.url, lease=lease, **settings))
+    except MlebenchError:
+        leases.renew(store, lease, released=True)
+        raise
+
+
+def _checked_cluster(connection: Connection, out: Store, data: Store) -> tuple[Capacity, NodeEnvironment]:
+    capacity = read_capacity(connection.is_embedded)
+    environment = NodeEnvironment.of_launcher(connection.is_embedded)
+    if not connection.is_embedded:
+        require_same_release(capacity)
+        for flag, store in (("--out", out), ("--data-dir", data)):
+            require_shared(flag, store, capacity)
+            require_reachable(store, MANIFEST, capacity, environment)
+    return capacity, environment
+
+
+def _lost_its_terminal(lease: leases.Lease) -> bool:
+    is_running = bool(lease.cluster) and lease.process.is_alive() is not False
+    return is_running and lease.follower is not None and lease.follower.is_alive() is False
+
+
+def _is_complete(folder: SweepFolder, manifest: Manifest) -> bool:
+    """Whether this very command has run to its end before, so that Ray is not needed."""
+    progress = read_progress(folder.store)
+    if not progress or progress.state != "finished" or folder.manifest().launched != manifest.launched:
+        return False
+    return find_remaining(folder, manifest.launched_attempts()).is_empty
+
+
+def _check_sandboxes(inputs: Inputs, warn: Warn) -> None:
+    for agent in {agent.name: agent for agent in inputs.agents.values()}.values():
+        if choose_sandbox(inputs.spec.sandbox, agent) == "process":
+            why = "" if inputs.spec.sandbox == "process" else ", because bubblewrap does not work here"
+            warn(f"{agent.name} runs in the `process` sandbox, which isolates nothing{why}.")
+
+
+def _warn_of_data(inputs: Inputs, prepared: dict[str, DataManifest], warn: Warn) -> None:
+    gaps: dict[str, Callable[[DataManifest], bool]] = {
+        "The data is unverified, so scores may not be the official ones": lambda data: not data.verified,
+        "Agents get a summary in place of the description": lambda data: not data.has_description,
+        "There is no leaderboard, so percentiles stay empty": lambda data: not data.has_leaderboard,
+    }
+    downloaded = [each.id for each in inputs.competitions if each.source != "generated" and each.is_built_in]
+    for gap, applies in gaps.items():
+        if names := [name for name in downloaded if applies(prepared[name])]:
+            warn(f"{gap}: {', '.join(names)}. Run `prepare` again to mend that.")
+
+
+@functools.cache
+def _claim_this_machines_gpus() -> IO[bytes]:
+    """Held until this process ends: two embedded Rays would each hand out every GPU."""
+    lock = (runtime_folder() / "embedded-gpus.lock").open("wb")
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError as error:
+        lock.close()
+        raise MlebenchError(
+            "Another process's sweep has this machine's GPUs; end it, or run `ray start --head` so that "
+            "both share one Ray."
+        ) from error
+    return lock

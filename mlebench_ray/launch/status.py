@@ -1,0 +1,137 @@
+"""Where a sweep stands, read from its folder alone."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator
+from typing import Literal
+
+from pydantic import BaseModel
+
+from mlebench_ray.errors import MlebenchError
+from mlebench_ray.results.folder import SweepFolder
+from mlebench_ray.results.lease import current_lease
+from mlebench_ray.results.progress import CANCEL, Progress, read_progress
+from mlebench_ray.results.rows import UNFINISHED
+from mlebench_ray.store import Store
+
+POLL_S = 0.25
+BUCKET_POLL_S = 1
+# After an outage of the store, the controller needs a moment to show that it lives.
+LAPSE_CONFIRMED_AFTER_S = 10
+INTERRUPTED = "The sweep's controller is gone; run the same command again to resume."
+
+
+class AttemptStatus(BaseModel):
+    attempt_id: str
+    config_id: str
+    configuration: str
+    competition_id: str
+    seed: int
+    status: str  # the row's, or `waiting`, `staging`, `running` or `grading`
+    waits_for: str | None = None
+    score: float | None = None
+    reason: str | None = None
+    tries: int | None = None
+    node_id: str | None = None
+    since: str | None = None
+
+
+class SweepStatus(BaseModel):
+    out: str
+    state: Literal["running", "finished", "cancelled", "failed", "interrupted"]
+    error: str | None
+    total: int
+    counts: dict[str, int]
+    gpu_hours: float
+    lost_gpu_hours: float
+    attempts: list[AttemptStatus]
+
+
+def is_running(store: Store) -> bool:
+    lease = current_lease(store)
+    return lease is not None and not lease.has_lapsed
+
+
+def read_status(folder: SweepFolder) -> SweepStatus:
+    manifest = folder.manifest()
+    is_live = is_running(folder.store)
+    progress = read_progress(folder.store) or Progress(launch="", state="finished")
+    is_live = is_live and progress.state == "running"
+    columns = ["attempt_id", "status", "score", "reason", "tries", "node_id"]
+    table = folder.attempts.read().select([*columns, "gpus", "reserved_seconds", "lost_seconds"])
+    rows = {row["attempt_id"]: row for row in table.to_pylist()}
+    active = {each.attempt_id: each for each in progress.active} if is_live else {}
+    ended = {each.attempt_id for each in progress.recent}
+    launched = {attempt.id for attempt in manifest.launched_attempts()} if is_live else set()
+
+    attempts = []
+    for attempt in manifest.attempts():
+        row = rows.get(attempt.id)
+        is_requeued = (
+            row and row["status"] in UNFINISHED and attempt.id in launched and attempt.id not in ended
+        )
+        if now := active.get(attempt.id):
+            facts = {
+                "status": now.phase,
+                "tries": now.try_number,
+                "node_id": now.node_id,
+                "since": now.since.isoformat(),
+            }
+        elif row and not (is_requeued and progress.waiting):
+            facts = {column: row[column] for column in columns[1:]}
+        elif attempt.id in launched:
+            wait = progress.waits.get(attempt.id) or progress.waits.get(attempt.configuration.id)
+            facts = {"status": "waiting", "waits_for": wait or "the controller to start"}
+        else:
+            facts = {"status": "waiting", "waits_for": "a `sweep` command that includes it"}
+        names = {"config_id": attempt.configuration.id, "configuration": attempt.configuration.name}
+        attempts.append(
+            AttemptStatus(
+                attempt_id=attempt.id,
+                competition_id=attempt.competition_id,
+                seed=attempt.seed,
+                **names,
+                **facts,
+            )
+        )
+
+    def gpu_hours(column: str) -> float:
+        return sum((row["gpus"] or 0) * (row[column] or 0) for row in rows.values()) / 3600
+
+    is_interrupted = progress.state == "running" and not is_live
+    return SweepStatus(
+        out=folder.store.url,
+        state="interrupted" if is_interrupted else progress.state,
+        error=INTERRUPTED if is_interrupted else progress.error,
+        total=len(attempts),
+        counts=Counter(attempt.status for attempt in attempts),
+        gpu_hours=gpu_hours("reserved_seconds") + gpu_hours("lost_seconds"),
+        lost_gpu_hours=gpu_hours("lost_seconds"),
+        attempts=attempts,
+    )
+
+
+def follow(store: Store) -> Iterator[Progress]:
+    """The sweep's progress, again and again, until it has ended and its folder is free."""
+    lapsed_since = None
+    while True:
+        lease = current_lease(store)
+        progress = read_progress(store) or Progress(launch="", state="finished")
+        if lease and not lease.has_lapsed:
+            lapsed_since = None
+            yield progress
+        elif progress.state != "running":
+            yield progress
+            return
+        else:
+            lapsed_since = lapsed_since or time.monotonic()
+            is_certain = lease is None or lease.released or not lease.cluster
+            if is_certain or time.monotonic() - lapsed_since > LAPSE_CONFIRMED_AFTER_S:
+                raise MlebenchError(INTERRUPTED)
+        time.sleep(POLL_S if store.is_local else BUCKET_POLL_S)
+
+
+def request_cancel(store: Store) -> bool:
+    """False if no controller is there to hear it. Slots that outlived theirs stop all the same."""
+    store.write(CANCEL, b"")
+    return is_running(store)

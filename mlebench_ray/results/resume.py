@@ -1,0 +1,60 @@
+"""What is left to do in a sweep's folder, read from the store alone."""
+
+from collections import Counter
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+from mlebench_ray.plan.configuration import Attempt
+from mlebench_ray.results.folder import SweepFolder
+from mlebench_ray.results.rows import UNFINISHED
+from mlebench_ray.results.tables import PARALLEL_READS
+from mlebench_ray.results.tries import Try
+
+
+@dataclass
+class Remaining:
+    finished: Counter[str] = field(default_factory=Counter)  # by status
+    untried: list[Attempt] = field(default_factory=list)
+    tried: list[tuple[Attempt, list[Try]]] = field(default_factory=list)  # begun, but without a result
+    ungraded: list[tuple[Attempt, Try]] = field(default_factory=list)
+    with_ungraded_snapshots: list[tuple[Attempt, Try]] = field(default_factory=list)
+
+    @property
+    def to_run(self) -> list[Attempt]:
+        return [*self.untried, *(attempt for attempt, _ in self.tried)]
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.to_run or self.ungraded or self.with_ungraded_snapshots)
+
+
+def find_remaining(folder: SweepFolder, attempts: Iterable[Attempt], regrade: bool = False) -> Remaining:
+    """With `regrade`, every committed attempt counts as ungraded."""
+    columns = folder.attempts.read().select(["attempt_id", "status", "snapshots"]).to_pydict()
+    rows = {key: (status, count) for key, status, count in zip(*columns.values(), strict=True)}
+    graded_snapshots = Counter(folder.snapshots.read()["attempt_id"].to_pylist())
+    remaining, unfinished, with_gaps = Remaining(), [], []
+    for attempt in attempts:
+        status, snapshots = rows.get(attempt.id, (None, 0))
+        if regrade or status is None or status in UNFINISHED:
+            unfinished.append(attempt)
+            continue
+        remaining.finished[status] += 1
+        if graded_snapshots[attempt.id] != snapshots:
+            with_gaps.append(attempt)
+
+    begun = folder.tries.begun() if unfinished else set()
+    remaining.untried = [attempt for attempt in unfinished if attempt.id not in begun]
+
+    def look_up(attempt: Attempt) -> None:
+        if committed := folder.tries.committed(attempt.id):
+            remaining.ungraded.append((attempt, committed))
+        else:
+            remaining.tried.append((attempt, folder.tries.of(attempt.id)))
+
+    with ThreadPoolExecutor(PARALLEL_READS) as threads:
+        list(threads.map(look_up, [attempt for attempt in unfinished if attempt.id in begun]))
+        commits = threads.map(folder.tries.committed, [attempt.id for attempt in with_gaps])
+        remaining.with_ungraded_snapshots = [(a, c) for a, c in zip(with_gaps, commits, strict=True) if c]
+    return remaining
