@@ -1,4 +1,5 @@
 import hashlib
+import io
 import json
 import tarfile
 import tempfile
@@ -6,7 +7,9 @@ import zipfile
 from pathlib import Path
 
 import py7zr
+import yaml
 
+from mlebench_ray.catalog.competition import load_competition
 from mlebench_ray.datasets.archives import extract
 from mlebench_ray.datasets.recipes.run import run_recipe
 
@@ -53,3 +56,30 @@ def prepare(competition, download, folder, verify=False):
     extract(download, folder / "raw")
     run_recipe(competition, folder / "raw", folder / "prepared", verify=verify)
     return folder / "prepared"
+
+
+def write_files(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return folder
+
+
+def zipped(files):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return buffer.getvalue()
+
+
+def own_competition(folder, preparation, script=None):
+    """A user's competition whose `preparation:` section is the given YAML."""
+    declared = {
+        "metric": "accuracy",
+        "is_lower_better": False,
+        "leaderboard": {"thresholds": {"gold": 0.9, "silver": 0.8, "bronze": 0.7, "median": 0.5}},
+        "preparation": yaml.safe_load(preparation),
+    }
+    files = {"competition.yaml": yaml.safe_dump(declared, sort_keys=False)}
+    return load_competition(write_files(folder / "mine", files | ({"prepare.py": script} if script else {})))

@@ -117,6 +117,12 @@ class Media(Declaration):
     # A link keeps its inode number and times, which would tell the order, and so the folder, of the original.
     hide_origin: bool = False
 
+    @model_validator(mode="after")
+    def _goes_somewhere(self) -> Self:
+        if not self.targets:
+            raise ValueError("these files go nowhere; add `train` or `test`")
+        return self
+
     @property
     def targets(self) -> dict[str, str]:
         return {part: name for part, name in (("train", self.train), ("test", self.test)) if name}
