@@ -44,3 +44,9 @@ Address = Annotated[
         help="A Ray cluster's head. Default: RAY_ADDRESS, a cluster on this machine, else an embedded Ray.",
     ),
 ]
+Cluster = Annotated[
+    Path | None,
+    typer.Option(
+        "--cluster", metavar="FILE", help="Run this on the head of the cluster that `ray up FILE` started."
+    ),
+]

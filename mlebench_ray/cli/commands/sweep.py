@@ -66,6 +66,7 @@ def sweep(
     network: Annotated[str | None, _option("--network", "NAME", "none (default).")] = None,
     edition: Annotated[str | None, _option("--edition", "NAME", "Default: official.")] = None,
     address: options.Address = None,
+    cluster: options.Cluster = None,
     detach: Annotated[bool, typer.Option("--detach", help="Return once the sweep has started.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Forecast the sweep and start nothing.")] = False,
     hourly_price: Annotated[
@@ -80,6 +81,11 @@ def sweep(
 
     settings = {name: value for name, value in given.items() if name in SweepSpec.model_fields}
     spec = load_spec(spec_file, **{name: value for name, value in settings.items() if value is not False})
+    if cluster is not None:
+        from mlebench_ray.cli import remote
+
+        flags = {"--detach": detach, "--dry-run": dry_run, "--hourly-price": hourly_price, "--json": as_json}
+        raise typer.Exit(remote.sweep(cluster, spec, flags | {"--address": address}))
     if dry_run:
         from mlebench_ray.launch.forecast import forecast
 
@@ -105,9 +111,16 @@ def regrade(
     out: options.SweepFolder,
     data_dir: options.DataDir = None,
     address: options.Address = None,
+    cluster: options.Cluster = None,
     as_json: options.Json = False,
 ) -> None:
     """Score a sweep's stored submissions again. The earlier rows are kept under history/."""
+    if cluster is not None:
+        from mlebench_ray.cli import remote
+
+        flags = {"--data-dir": data_dir, "--address": address, "--json": as_json}
+        raise typer.Exit(remote.on_sweep(cluster, "regrade", [out], flags))
+
     from mlebench_ray.launch.start import start_regrade
 
     _see_to_end(start_regrade(out, data_dir, address), as_json)
