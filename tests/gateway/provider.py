@@ -1,0 +1,197 @@
+"""A scripted model provider on loopback: chat completions, responses and messages, plain and streamed.
+
+    def script(call):
+        if call.tool_results:
+            return "Done."
+        return Reply(tool_calls=[ToolCall("bash", {"command": "ls"})])
+
+    with Provider(script) as provider:
+        cli("sweep", ..., "--model", "openai/scripted", env=provider.environment)
+
+A script is a function of the `Call`, or a list whose last entry repeats. It gives text, a `Reply` or a
+`Failure`, and runs in a thread of its own, so it may block.
+"""
+
+import asyncio
+import json
+import socket
+import threading
+from dataclasses import dataclass, field
+
+from aiohttp import web
+
+from tests.gateway import wire
+
+KEY = "sk-real-6f1d0c9a47e2b835-never-to-be-seen"
+DIALECTS = {"/v1/chat/completions": "chat", "/v1/responses": "responses", "/v1/messages": "messages"}
+
+
+@dataclass
+class ToolCall:
+    name: str
+    arguments: dict | str  # text calls a free-form ("custom") tool of the responses dialect
+
+
+@dataclass
+class Reply:
+    text: str = ""
+    tool_calls: list[ToolCall] = field(default_factory=list)
+    input_tokens: int = 100  # the whole prompt, of which the next two are parts
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
+    output_tokens: int = 20
+    with_usage: bool = True
+    hold: threading.Event | None = None  # a stream waits for this after its first words
+    break_off: bool = False  # a stream's connection is cut after its first words
+
+
+@dataclass
+class Failure:
+    status: int
+    message: str = "Scripted failure."
+    code: str | None = None
+    headers: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass
+class Call:
+    number: int  # from 0
+    dialect: str  # chat, responses or messages
+    body: dict
+    headers: dict[str, str]  # with lower-case names
+    query: str
+
+    @property
+    def model(self):
+        return self.body.get("model")
+
+    @property
+    def streamed(self):
+        return bool(self.body.get("stream"))
+
+    @property
+    def text(self):
+        """Every string in the prompt."""
+        prompt = [self.body.get(key) for key in ("system", "instructions", "messages", "input")]
+        return "\n".join(_strings(prompt))
+
+    @property
+    def tool_names(self):
+        tools = self.body.get("tools") or []
+        return [tool.get("function", tool).get("name") or tool["type"] for tool in tools]
+
+    @property
+    def tool_results(self):
+        """What the tools called so far gave, oldest first."""
+        items = self.body.get("messages") or self.body.get("input")
+        results = []
+        for item in items if isinstance(items, list) else []:
+            if item.get("role") == "tool":
+                results.append(item.get("content"))
+            elif str(item.get("type")).endswith("_call_output"):
+                results.append(item.get("output"))
+            elif isinstance(item.get("content"), list):
+                results += [b.get("content") for b in item["content"] if b.get("type") == "tool_result"]
+        return ["\n".join(_strings(result)) for result in results]
+
+
+def _strings(value):
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict):
+        yield from _strings([inner for key, inner in value.items() if key not in ("type", "role")])
+    elif isinstance(value, list):
+        for inner in value:
+            yield from _strings(inner)
+
+
+class Provider:
+    def __init__(self, script=("Hello.",), key=KEY):
+        """With `key=None` it is a self-hosted server that asks for none."""
+        self.script = script
+        self.key = key
+        self.calls = []  # those that had the right key
+        self.requests = []  # the method and path of everything that arrived
+        self._listener = socket.create_server(("127.0.0.1", 0), backlog=512)
+        self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}"
+
+    @property
+    def environment(self):
+        """What to export where the sweep is launched."""
+        urls = {"OPENAI_BASE_URL": f"{self.url}/v1", "ANTHROPIC_BASE_URL": self.url}
+        return urls | dict.fromkeys(["OPENAI_API_KEY", "ANTHROPIC_API_KEY"], self.key or "")
+
+    def __enter__(self):
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
+        asyncio.run_coroutine_threadsafe(self._start(), self._loop).result()
+        return self
+
+    def __exit__(self, *_):
+        asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    async def _start(self):
+        app = web.Application(client_max_size=2**30)
+        app.router.add_route("*", "/{path:.*}", self._handle)
+        self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.05)
+        await self._runner.setup()
+        await web.SockSite(self._runner, self._listener).start()
+
+    async def _handle(self, request):
+        self.requests.append((request.method, request.path))
+        dialect = "messages" if "/messages" in request.path else DIALECTS.get(request.path)
+        given = request.headers.get("x-api-key") or request.headers.get("Authorization", "")[7:]
+        if self.key and given != self.key:
+            return _refuse(dialect, Failure(401, f"Incorrect API key provided: {given}", "invalid_api_key"))
+        if request.path == "/v1/messages/count_tokens":
+            return web.json_response({"input_tokens": len(await request.read()) // 4})
+        if request.path not in DIALECTS or request.method != "POST":
+            return _refuse(dialect, Failure(404, "No such route."))
+        headers = {name.lower(): value for name, value in request.headers.items()}
+        body = await request.json()
+        call = Call(len(self.calls), dialect, body, headers, request.query_string)
+        self.calls.append(call)
+        reply = await self._next(call)
+        if isinstance(reply, Failure):
+            return _refuse(dialect, reply)
+        if not call.streamed:
+            return web.json_response(wire.PLAIN[dialect](call, reply))
+        return await _stream(request, wire.STREAMED[dialect](call, reply), reply)
+
+    async def _next(self, call):
+        if callable(self.script):
+            reply = await asyncio.to_thread(self.script, call)
+        else:
+            reply = self.script[min(call.number, len(self.script) - 1)]
+        return Reply(reply) if isinstance(reply, str) else reply
+
+
+async def _stream(request, events, reply):
+    response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+    await response.prepare(request)
+    for event in events:
+        if event is not wire.AFTER_FIRST_WORDS:
+            name = f"event: {event['type']}\n" if isinstance(event, dict) and "type" in event else ""
+            data = event if isinstance(event, str) else json.dumps(event)
+            await response.write(f"{name}data: {data}\n\n".encode())
+            continue
+        while reply.hold and not reply.hold.is_set():
+            await asyncio.sleep(0.002)
+        if reply.break_off:
+            request.transport.close()
+            break
+    return response
+
+
+def _refuse(dialect, failure):
+    if dialect == "messages":
+        error = {"type": failure.code or "api_error", "message": failure.message}
+        body = {"type": "error", "error": error}
+    else:
+        error = {"message": failure.message, "type": failure.code, "param": None, "code": failure.code}
+        body = {"error": error}
+    return web.json_response(body, status=failure.status, headers=failure.headers)
