@@ -15,10 +15,10 @@ from mlebench_ray.attempt.contract import KEPT_FOLDERS
 from mlebench_ray.attempt.outcome import LOG_KEY, SUBMISSION_KEY
 from mlebench_ray.attempt.redaction import Redactor
 from mlebench_ray.attempt.workspace import Workspace
-from mlebench_ray.grading.rules import MAX_SUBMISSION_BYTES
 from mlebench_ray.store import Store
 from mlebench_ray.units import GIB, MIB, format_size
 
+MAX_SUBMISSION_BYTES = 4 * GIB  # the most that any competition's grader takes
 MAX_FILE_BYTES = 256 * MIB
 # For each of submission/, code/ and logs/:
 MAX_FOLDER_BYTES = 1 * GIB
@@ -35,7 +35,8 @@ class Collected:
     notes: list[str] = field(default_factory=list)
 
 
-def collect(workspace: Workspace, artifacts: Store, secrets: Sequence[str]) -> Collected:
+def collect(workspace: Workspace, artifacts: Store, secrets: Sequence[str], *, make_room: bool) -> Collected:
+    """`make_room` first deletes all that is not saved, since the store may be on the same full disk."""
     home = workspace.home
     home.chmod(0o700)
     collected = Collected()
@@ -54,6 +55,9 @@ def collect(workspace: Workspace, artifacts: Store, secrets: Sequence[str]) -> C
         if skipped:
             causes = ", ".join(f"{count} {cause}" for cause, count in skipped.items())
             collected.notes.append(f"Not saved from {name}/: {causes}.")
+
+    if make_room:
+        workspace.keep_only(uploads.values())
 
     def save(key: str) -> None:
         redactor = Redactor(secrets if key != SUBMISSION_KEY else ())

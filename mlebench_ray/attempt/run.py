@@ -125,17 +125,16 @@ class _Attempt:
         disk.check(final=True)
         if disk.filled_by_agent and outcome.status == "completed":
             outcome.status = "agent_error"  # the same verdict whether or not we stopped it in time
-        if disk.must_stop or disk.was_full:
-            self.workspace.drop_scratch()  # the store may be on this same disk
+        crowded = disk.must_stop or disk.was_full
+        collected = collect(self.workspace, self.artifacts, self.secrets, make_room=crowded)
         self.log.upload()
-        collected = collect(self.workspace, self.artifacts, self.secrets)
         failed = outcome.status == "agent_error" or not collected.submission_saved
-        if (disk.too_small or disk.was_full) and not disk.filled_by_agent:
+        if disk.filled_by_agent:
+            outcome.notes.append("The agent filled the node's disk.")
+        elif crowded:
             if failed and outcome.status not in ("cancelled", "out_of_memory"):
                 raise disk.fault()
             outcome.notes.append("The node's disk was full for a time, through no fault of the agent.")
-        elif disk.filled_by_agent:
-            outcome.notes.append("The agent filled the node's disk.")
         outcome.submission_saved = collected.submission_saved
         outcome.submission_problem = collected.submission_problem
         outcome.gpu_model = ", ".join(sorted({gpu.model for gpu in self.gpus if gpu.model})) or None

@@ -11,9 +11,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+from mlebench_ray.attempt.collect import MAX_SUBMISSION_BYTES
 from mlebench_ray.attempt.outcome import SUBMISSION_KEY, Snapshot
 from mlebench_ray.attempt.workspace import Workspace
-from mlebench_ray.grading.rules import MAX_SUBMISSION_BYTES
 from mlebench_ray.store import Store
 from mlebench_ray.units import MIB
 

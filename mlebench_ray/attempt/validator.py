@@ -16,7 +16,7 @@ from typing import IO
 from aiohttp import BodyPartReader, web
 from aiohttp.http import HttpProcessingError
 
-from mlebench_ray.grading.rules import MAX_SUBMISSION_BYTES
+from mlebench_ray.attempt.collect import MAX_SUBMISSION_BYTES
 from mlebench_ray.units import KIB, MIB, format_size
 
 BURST_CALLS = 60

@@ -7,13 +7,12 @@ import shutil
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 from mlebench_ray.attempt import disk
-from mlebench_ray.attempt.contract import KEPT_FOLDERS
 from mlebench_ray.locations import node_folder
 from mlebench_ray.units import MIB
 
@@ -42,11 +41,16 @@ class Workspace:
         """Out of the agent's reach."""
         return self.root / "private"
 
-    def drop_scratch(self) -> None:
-        """Free all that will not be saved, and wait until it is free."""
-        self.home.chmod(0o700)
-        scratch = [path for path in self.home.iterdir() if path.name not in KEPT_FOLDERS]
-        _remove_now([self.tmp, *scratch[:1000]])
+    def keep_only(self, files: Iterable[Path]) -> None:
+        """Delete all else that the agent wrote, and wait until the space is free."""
+        wanted = {path for file in files for path in (file, *file.parents)}
+        folders = [self.home]
+        for folder in folders:
+            folder.chmod(0o700)
+            entries = list(folder.iterdir())
+            folders += [path for path in entries if path in wanted and path.is_dir()]
+            _remove_now([path for path in entries if path not in wanted])
+        _remove_now([self.tmp])
 
 
 @contextlib.contextmanager
@@ -104,7 +108,10 @@ def _remove(root: Path, lock: IO[str]) -> None:
 
 
 def _remove_now(paths: list[Path]) -> None:
-    # A link named on the command line is one that chmod would follow.
-    real = [path for path in paths if not path.is_symlink()]
-    command: list[str | Path] = ["/bin/sh", "-c", _REMOVE, "sh", *real]
-    subprocess.run(command, capture_output=True, env={"PATH": os.defpath}, check=False)
+    for path in paths:
+        with contextlib.suppress(OSError):
+            if path.is_symlink() or not path.is_dir():  # chmod would follow a link that it is given
+                path.unlink()
+            else:
+                command = ["/bin/sh", "-c", _REMOVE, "sh", str(path)]
+                subprocess.run(command, capture_output=True, env={"PATH": os.defpath}, check=False)

@@ -1,0 +1,75 @@
+"""Each attempt gets a small disk of its own: a tmpfs in a private mount namespace."""
+
+import json
+import os
+from pathlib import Path
+
+import psutil
+import pytest
+
+from mlebench_ray.store import Store
+from mlebench_ray.units import MIB
+from tests.attempt.helpers import eventually, processes_named, python, unique_name
+
+SUBMIT = "echo a > submission/submission.csv\n"
+
+
+def on_small_disk(trial, script, taken_mib=0):
+    disk = trial.folder / "disk"
+    disk.mkdir()
+    wrapper = ["bwrap", "--dev-bind", "/", "/", "--size", str(100 * MIB), "--tmpfs", str(disk)]
+    wrapper += ["sh", "-c", f'head -c {taken_mib}M /dev/zero > "$0/other"; exec "$@"', str(disk)]
+    return trial.spawn(script, wrapper=wrapper, env={"MLEBENCH_RAY_NODE_DIR": str(disk)})
+
+
+def result(slot):
+    return json.loads(slot.communicate()[0])
+
+
+def test_too_little_room_at_the_start_is_our_fault(trial):
+    found = result(on_small_disk(trial, "true", taken_mib=95))
+    assert found["fault"] == "NodeFault"
+    assert "has only 5MiB free" in found["message"]
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "head -c 97M /dev/zero > /tmp/a; sleep 100",
+        "cat /dev/zero > a",
+        python(
+            "import tempfile, time; f = tempfile.TemporaryFile(); f.write(bytes(97 << 20)); time.sleep(100)"
+        ),
+    ],
+    ids=["nearly", "wholly", "with-a-deleted-file"],
+)
+def test_an_agent_that_fills_the_disk_is_to_blame(trial, script):
+    found = result(on_small_disk(trial, SUBMIT + script))
+    assert (found["status"], found["submission_saved"]) == ("agent_error", True)
+    assert found["notes"] == ["The agent filled the node's disk."]
+
+
+def test_a_store_on_the_disk_that_the_agent_filled_still_gets_the_submission(trial):
+    trial.artifacts = Store(trial.folder / "disk" / "store")
+    script = "truncate -s 1G logs/a; cat /dev/zero 1<> logs/a"
+    found = result(on_small_disk(trial, SUBMIT + script))
+    assert (found["status"], found["submission_saved"]) == ("agent_error", True)
+
+
+def test_a_modest_agent_on_a_crowded_disk_is_not(trial):
+    found = result(on_small_disk(trial, "head -c 8M /dev/zero > a; sleep 100", taken_mib=88))
+    assert found["fault"] == "NodeFault"
+
+
+@pytest.mark.parametrize(("then", "expected"), [("echo b > b", "NodeFault"), ("true", "completed")])
+def test_a_disk_that_another_fills_is_our_fault_if_the_agent_fails(trial, then, expected):
+    name = unique_name()
+    slot = on_small_disk(trial, f"{SUBMIT}(exec -a {name} sleep 500); {then}")
+    sleeper = eventually(lambda: processes_named(name))[0]
+    inside = psutil.Process(slot.pid).children()[0].pid
+    descriptor = os.open(Path(f"/proc/{inside}/root{trial.folder}/disk/other"), os.O_WRONLY)
+    os.write(descriptor, bytes(101 * MIB))
+    os.close(descriptor)
+    sleeper.terminate()
+    found = result(slot)
+    assert (found.get("fault") or found["status"]) == expected

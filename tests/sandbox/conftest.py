@@ -1,0 +1,14 @@
+import pytest
+
+from mlebench_ray.sandbox.choice import BACKENDS
+from tests.attempt.helpers import Trial
+
+
+@pytest.fixture(params=list(BACKENDS))
+def trial(request, tmp_path):
+    return Trial(tmp_path, request.param)
+
+
+@pytest.fixture(params=[name for name in BACKENDS if name != "process"])
+def isolated(request, tmp_path):
+    return Trial(tmp_path, request.param)

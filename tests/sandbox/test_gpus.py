@@ -1,0 +1,135 @@
+"""No GPU takes part: NVML, /dev and /sys are stand-ins that follow the documented behaviour."""
+
+import os
+import sys
+from pathlib import Path
+
+import pynvml
+import pytest
+
+from mlebench_ray.errors import NodeFault
+from mlebench_ray.sandbox.choice import BACKENDS
+from mlebench_ray.sandbox.gpus import find_gpus, verify_gpus
+from mlebench_ray.sandbox.protocol import Gpu, SandboxSpec
+from mlebench_ray.units import GIB
+
+FIRST, SECOND = "GPU-aaaaaaaa-0000-0000-0000-000000000000", "GPU-abbbbbbb-0000-0000-0000-000000000000"
+
+
+class Nvml:
+    """Two GPUs whose device nodes are not in the order of their indexes."""
+
+    def __init__(self, devices=((FIRST, 2), (SECOND, 0)), failing=None):
+        self.devices = devices
+        self.failing = failing
+
+    def __getattr__(self, name):
+        if name == self.failing:
+            raise pynvml.NVMLError(pynvml.NVML_ERROR_GPU_IS_LOST)
+        assert hasattr(pynvml, name)
+        return {
+            "nvmlInit": lambda: None,
+            "nvmlShutdown": lambda: None,
+            "nvmlDeviceGetCount": lambda: len(self.devices),
+            "nvmlDeviceGetHandleByIndex": lambda index: self.devices[index],
+            "nvmlDeviceGetUUID": lambda handle: handle[0],
+            "nvmlDeviceGetMinorNumber": lambda handle: handle[1],
+            "nvmlDeviceGetName": lambda handle: "NVIDIA A10G",
+        }[name]
+
+
+@pytest.fixture
+def machine(tmp_path):
+    root = tmp_path / "machine"
+    card = root / "sys/bus/pci/devices/0000:00:1e.0"
+    card.mkdir(parents=True)
+    (card / "vendor").write_text("0x10de\n")
+    (card / "class").write_text("0x030200\n")
+    (root / "dev").mkdir()
+    for name in ("nvidia0", "nvidia2", "nvidiactl", "nvidia-uvm"):
+        (root / "dev" / name).touch()
+    return root
+
+
+@pytest.mark.parametrize("gpu_id", ["0", FIRST, "GPU-aa"])
+def test_an_id_leads_to_its_own_device_node(machine, gpu_id):
+    (gpu,) = find_gpus([gpu_id], Nvml(), machine)
+    assert (gpu.uuid, gpu.model) == (FIRST, "NVIDIA A10G")
+    assert [node.name for node in gpu.nodes] == ["nvidia2", "nvidiactl", "nvidia-uvm"]
+
+
+def test_gpus_beyond_the_hardware_are_logical(machine, tmp_path):
+    assert find_gpus(["2"], Nvml(), machine) == [Gpu("2")]
+    assert find_gpus(["0"], Nvml(failing="nvmlInit"), tmp_path / "no-card") == [Gpu("0")]
+
+
+@pytest.mark.parametrize(
+    ("gpu_id", "nvml", "cause"),
+    [
+        ("0", Nvml(failing="nvmlInit"), "driver does not answer"),
+        ("0", Nvml(devices=()), "finds none"),
+        ("0", Nvml(failing="nvmlDeviceGetUUID"), "GPU 0 does not answer"),
+        ("0", Nvml(devices=[(FIRST, 5)]), "nvidia5 is missing"),
+        ("GPU-a", Nvml(), "no single whole GPU"),
+        ("MIG-1234", Nvml(), "no single whole GPU"),
+    ],
+    ids=range(6),
+)
+def test_hardware_that_cannot_be_used_is_our_fault(machine, gpu_id, nvml, cause):
+    with pytest.raises(NodeFault, match=cause):
+        find_gpus([gpu_id], nvml, machine)
+
+
+def test_only_reserved_nodes_enter_and_cuda_must_see_them(isolated, machine, tmp_path):
+    gpus = find_gpus(["1"], Nvml(), machine)
+    folders = [tmp_path / name for name in ("home", "tmp", "private")]
+    for folder in folders:
+        folder.mkdir()
+    with (tmp_path / "log").open("w") as log:
+        spec = SandboxSpec(*folders, isolated.data, log.fileno(), sorted(os.sched_getaffinity(0)), GIB, gpus)
+        with BACKENDS[isolated.sandbox](spec) as sandbox:
+            _, seen = sandbox.check(["bash", "-c", "echo $CUDA_VISIBLE_DEVICES /dev/nvidia*"])
+            with pytest.raises(NodeFault, match=f"{SECOND} is unusable inside"):
+                verify_gpus(sandbox, gpus)
+    assert set(seen.split()) == {"0", "/dev/nvidia0", "/dev/nvidiactl", "/dev/nvidia-uvm"}
+
+
+class CudaStandIn:
+    """Runs the real check, with Python functions in the place of libcuda."""
+
+    def __init__(self, uuids, capsys):
+        self.uuids = uuids
+        self.capsys = capsys
+
+    def cuInit(self, flags):  # noqa: N802
+        return 0
+
+    def cuDeviceGetCount(self, count):  # noqa: N802
+        count._obj.value = len(self.uuids)
+
+    def cuDeviceGet(self, device, index):  # noqa: N802
+        device._obj.value = index
+
+    def cuDeviceGetUuid(self, raw, device):  # noqa: N802
+        raw.raw = bytes.fromhex(self.uuids[device.value][4:].replace("-", ""))
+
+    def check(self, command):
+        assert Path(command[0]) == Path(sys.executable)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("ctypes.CDLL", lambda name: self)
+            exec(command[-1], {})
+        return 0, self.capsys.readouterr().out
+
+
+def test_cuda_must_see_exactly_the_reserved_gpus(capsys):
+    reserved = [Gpu("0", FIRST), Gpu("9")]
+    verify_gpus(CudaStandIn([FIRST], capsys), reserved)
+    for seen in ([], [SECOND], [FIRST, SECOND]):
+        with pytest.raises(NodeFault, match="CUDA sees"):
+            verify_gpus(CudaStandIn(seen, capsys), reserved)
+
+
+def test_logical_gpus_run_and_are_renumbered(isolated):
+    outcome = isolated.run("echo $CUDA_VISIBLE_DEVICES; ls /dev | grep nvidia; true", gpu_ids=["98", "99"])
+    assert (isolated.log, outcome.gpu_model) == ("0,1\n", None)
+    assert outcome.notes == ["No hardware stands behind GPU 98, 99."]

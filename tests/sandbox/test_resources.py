@@ -1,0 +1,63 @@
+from collections import Counter
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mlebench_ray.errors import NodeFault
+from mlebench_ray.sandbox import access
+from mlebench_ray.sandbox.cgroup import VARIABLE, delegated_cgroup
+from mlebench_ray.sandbox.claims import claim
+from mlebench_ray.sandbox.cpus import least_loaded
+
+
+@given(st.lists(st.integers(1, 8), min_size=1, max_size=12))
+def test_cores_are_disjoint_while_they_last_and_then_shared_evenly(requests):
+    held = []
+    for cpus in requests:
+        held.append(least_loaded(cpus, range(8), held))
+        assert len(held[-1][0]) == cpus
+    users = Counter(core for cores, _ in held for core in cores)
+    counts = [users[core] for core in range(8)]
+    assert max(counts) - min(counts) <= 1
+
+
+def test_fractions_share_a_core_and_leave_whole_ones():
+    held = []
+    for cpus in (0.5, 0.5, 1, 36):
+        held.append(least_loaded(cpus, [0, 1], held))
+    assert [cores for cores, _ in held] == [[0], [0], [1], [0, 1]]
+
+
+def test_a_claim_lasts_as_long_as_its_block(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    with claim("uid", access.free_uid) as first:
+        with claim("uid", access.free_uid) as second:
+            assert first != second
+        with claim("uid", access.free_uid) as third:
+            assert third == second
+
+
+def test_a_large_folder_is_made_readable_to_its_last_file(tmp_path):
+    files = [tmp_path / str(number) for number in range(2500)]
+    for file in files:
+        file.touch(mode=0o600)
+    access.ensure_readable(tmp_path, by_another_user=True)
+    assert {file.stat().st_mode & 0o777 for file in files} == {0o604}
+
+
+def test_a_cgroup_is_used_only_where_one_is_named(tmp_path, monkeypatch):
+    """A plain folder stands in for cgroupfs."""
+    monkeypatch.delenv(VARIABLE, raising=False)
+    with delegated_cgroup(1000) as cgroup:
+        assert cgroup is None
+    monkeypatch.setenv(VARIABLE, str(tmp_path))
+    (tmp_path / "cgroup.subtree_control").write_text("cpu\n")
+    with pytest.raises(NodeFault, match="memory controller"), delegated_cgroup(1000):
+        pass
+    (tmp_path / "cgroup.subtree_control").write_text("cpu memory\n")
+    with delegated_cgroup(1000) as cgroup:
+        assert (cgroup.folder / "memory.max").read_text() == "1000"
+        for events, killed in (("oom 0\noom_kill 1\n", False), ("oom 2\noom_kill 1\n", True)):
+            (cgroup.folder / "memory.events").write_text(events)
+            assert cgroup.has_killed() is killed
