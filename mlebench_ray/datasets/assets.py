@@ -9,7 +9,7 @@ from pathlib import Path
 from mlebench_ray.catalog.competition import Competition
 from mlebench_ray.catalog.leaderboards import LEADERBOARD, asset_key
 from mlebench_ray.datasets.inventory import DESCRIPTION
-from mlebench_ray.datasets.manifest import PREPARED, Manifest
+from mlebench_ray.datasets.manifest import Manifest, has_leaderboard
 from mlebench_ray.documents import read_text
 from mlebench_ray.errors import StoreFault, UsageError
 from mlebench_ray.store import Store
@@ -61,10 +61,9 @@ def check_assets_source(given: str | None) -> None:
 
 
 def complete_assets(
-    competition: Competition, data: Store, manifest: Manifest, source: str | None
+    competition: Competition, data: Store, prepared: Store, manifest: Manifest, source: str | None
 ) -> tuple[Manifest, list[str]]:
-    """Fetch what is missing. Gives the manifest that now holds, and warnings."""
-    prepared = data / competition.id / PREPARED
+    """Fetch what is missing, the description into `prepared`. Gives the new manifest, and warnings."""
     has_description = manifest.has_description and prepared.exists(DESCRIPTION)
     if (own := competition.folder / _DESCRIPTION_NAME).is_file():
         _describe(prepared, read_text(own).encode())
@@ -88,10 +87,7 @@ def complete_assets(
 
     if not has_description:
         _describe(prepared, _summary(competition).encode())
-    has_leaderboard = (competition.folder / LEADERBOARD).is_file() or data.exists(
-        asset_key(competition, LEADERBOARD)
-    )
-    update = {"has_description": has_description, "has_leaderboard": has_leaderboard}
+    update = {"has_description": has_description, "has_leaderboard": has_leaderboard(competition, data)}
     return manifest.model_copy(update=update), [_warning(cause, names) for cause, names in missing.items()]
 
 

@@ -2,21 +2,19 @@
 
 from dataclasses import dataclass
 
-from pydantic import ValidationError
-
 from mlebench_ray.catalog.competition import Competition, competition_ids
-from mlebench_ray.datasets.inventory import DESCRIPTION, Inventory, official_checksums
+from mlebench_ray.datasets.inventory import Inventory, official_checksums
 from mlebench_ray.datasets.manifest import (
     MARKER,
     PREPARED,
     DamagedManifest,
     Manifest,
+    adopted,
     find_change,
     read_manifest,
     recipe_digest,
 )
 from mlebench_ray.datasets.options import PrepareOptions
-from mlebench_ray.datasets.packs import PACKS, read_index
 from mlebench_ray.datasets.sources import archive_digest, given_archive
 from mlebench_ray.errors import MlebenchError, UsageError
 from mlebench_ray.store import Store
@@ -49,11 +47,8 @@ def inspect(competition: Competition, data: Store, options: PrepareOptions) -> E
         )
     if options.force:
         return Existing(stored)
-    objection = (
-        find_change(competition, data, stored, options.edition, read_content=data.is_local)
-        or _find_loss(folder, stored, inventory)
-        or _find_other_wish(competition, stored, options)
-    )
+    objection = find_change(inventory, data, stored, options.edition)
+    objection = objection or _find_other_wish(competition, stored, options)
     if objection:
         return Existing(stored, objection=objection)
     return Existing(stored, usable=stored, inventory=inventory)
@@ -64,11 +59,7 @@ def _inspect_foreign(inventory: Inventory, options: PrepareOptions) -> Existing:
         options.skip_verification and not options.source and inventory.competition.answers in inventory.files
     )
     if not options.force and (not inventory.fault or is_usable_unverified):
-        manifest = Manifest.of(inventory, options.edition, verified=not inventory.fault)
-        has_description = inventory.prepared.exists(DESCRIPTION)
-        return Existing(
-            usable=manifest.model_copy(update={"has_description": has_description}), inventory=inventory
-        )
+        return Existing(usable=adopted(inventory, options.edition), inventory=inventory)
     objection = inventory.fault or "--force was given"
     if not inventory.prepared.is_local:
         raise MlebenchError(
@@ -76,19 +67,6 @@ def _inspect_foreign(inventory: Inventory, options: PrepareOptions) -> Existing:
             "move them, or give another --data-dir."
         )
     return Existing(objection=objection)
-
-
-def _find_loss(folder: Store, stored: Manifest, inventory: Inventory) -> str | None:
-    if not stored.index:
-        return None if inventory.layout == stored.layout else "files were added, lost or resized"
-    try:
-        index = read_index(folder, stored.index)
-    except (FileNotFoundError, ValidationError):
-        return "the index of its packs is lost"
-    sizes = {f"{PACKS}/{name}": entry.size for name, entry in folder.list(PACKS).items()}
-    lost = [pack.key for pack in index.packs if sizes.get(pack.key) != pack.size]
-    lost += [file.name for file in index.whole if inventory.public_sizes.get(file.name) != file.size]
-    return f"{lost[0]} is lost or resized" if lost else None
 
 
 def _find_other_wish(competition: Competition, stored: Manifest, options: PrepareOptions) -> str | None:

@@ -95,14 +95,14 @@ class Inventory:
     @cached_property
     def digest(self) -> str:
         """Equal for two preparations of the same data, whoever made them and wherever they lie."""
-        official = official_checksums(self.competition)
-        if official and not self.fault:
+        if official_checksums(self.competition) and not self.fault:
             # The official checksums fix the split, which spares reading terabytes of media.
             sizes = {
                 key: None if key.endswith(UNSTABLE_SUFFIXES) else entry.size
                 for key, entry in self.files.items()
             }
-            return digest_of([official, sizes])
+            md5s = {key: md5 for key, md5 in self.md5s.items() if not key.endswith(".parquet")}
+            return digest_of([md5s, sizes])
         return digest_of({key: self.md5s.get(key) or self._content_of(key) for key in self.files})
 
     def _content_of(self, key: str) -> str | None:

@@ -6,7 +6,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from mlebench_ray.catalog.competition import Competition
 from mlebench_ray.catalog.leaderboards import LEADERBOARD, asset_key
-from mlebench_ray.datasets.inventory import DESCRIPTION, Inventory, digest_of, md5_of, official_checksums
+from mlebench_ray.datasets.inventory import DESCRIPTION, Inventory, digest_of, official_checksums
+from mlebench_ray.datasets.packs import PACKS, read_index
 from mlebench_ray.documents import read_text
 from mlebench_ray.errors import MlebenchError
 from mlebench_ray.locations import default_data_dir
@@ -71,16 +72,29 @@ class Manifest(BaseModel):
 
 def require_prepared(competition: Competition, data: Store, edition: str = "official") -> Manifest:
     """The manifest of data that is fit to use, else an error with the command that cures it."""
-    folder = data / competition.id
     manifest = read_manifest(competition, data)
+    inventory = Inventory(competition, data / competition.id / PREPARED)
     if manifest is None:
-        manifest = _manifest_of_foreign(competition, data, edition)
-    elif fault := find_change(competition, data, manifest, edition, read_content=data.is_local):
-        raise not_prepared(competition, data, f"in {folder} cannot be used: {fault}")
-    has_leaderboard = (competition.folder / LEADERBOARD).is_file() or data.exists(
-        asset_key(competition, LEADERBOARD)
-    )
-    return manifest.model_copy(update={"has_leaderboard": has_leaderboard})
+        require_finished(competition, data)
+        if inventory.fault:
+            raise not_prepared(competition, data, f"in {data} is not the official data: {inventory.fault}")
+        manifest = adopted(inventory, edition)
+    elif change := find_change(inventory, data, manifest, edition):
+        raise not_prepared(competition, data, f"in {data} cannot be used: {change}")
+    elif added_files(inventory, manifest):
+        public_bytes = sum(inventory.public_sizes.values())
+        manifest = manifest.model_copy(update={"digest": inventory.digest, "public_bytes": public_bytes})
+    return manifest.model_copy(update={"has_leaderboard": has_leaderboard(competition, data)})
+
+
+def adopted(inventory: Inventory, edition: str) -> Manifest:
+    """The manifest of a folder that the reference prepared."""
+    manifest = Manifest.of(inventory, edition, verified=not inventory.fault)
+    return manifest.model_copy(update={"has_description": inventory.prepared.exists(DESCRIPTION)})
+
+
+def has_leaderboard(competition: Competition, data: Store) -> bool:
+    return (competition.folder / LEADERBOARD).is_file() or data.exists(asset_key(competition, LEADERBOARD))
 
 
 def read_manifest(competition: Competition, data: Store) -> Manifest | None:
@@ -107,23 +121,26 @@ def require_finished(competition: Competition, data: Store) -> None:
         raise not_prepared(competition, data, f"is not prepared in {data}")
 
 
-def find_change(
-    competition: Competition, data: Store, manifest: Manifest, edition: str, *, read_content: bool
-) -> str | None:
-    """How the declaration or the essential files differ from what the manifest recorded, if they do."""
+def find_change(inventory: Inventory, data: Store, manifest: Manifest, edition: str) -> str | None:
+    """How the declaration or the files differ from what the manifest recorded, if they do."""
     if manifest.edition != edition:
         return f"it holds the {manifest.edition} edition"
-    if manifest.recipe != recipe_digest(competition):
+    if manifest.recipe != recipe_digest(inventory.competition):
         return "it was prepared by another recipe"
-    prepared = data / competition.id / PREPARED
     for key, recorded in manifest.essentials.items():
-        try:
-            entry = prepared.entry(key)
-        except FileNotFoundError:
+        if (entry := inventory.files.get(key)) is None:
             return f"{key} is missing"
-        if entry.size != recorded.size or (read_content and md5_of(prepared, key, entry) != recorded.md5):
+        # Reading would download them all. A bucket's public files are checked when a node fetches them.
+        if entry.size != recorded.size or (data.is_local and inventory.md5s.get(key) != recorded.md5):
             return f"{key} has changed since it was prepared"
-    return None
+    if manifest.index:
+        return _find_lost_piece(inventory, data / manifest.competition_id, manifest.index)
+    is_whole = inventory.layout == manifest.layout or added_files(inventory, manifest)
+    return None if is_whole else "files were lost or resized since it was prepared"
+
+
+def added_files(inventory: Inventory, manifest: Manifest) -> int:
+    return 0 if manifest.index else max(0, len(inventory.files) - manifest.file_count)
 
 
 def recipe_digest(competition: Competition) -> str:
@@ -145,11 +162,12 @@ def prepare_command(competition: Competition, data: Store) -> str:
     return shlex.join(["mlebench-ray", "prepare", "-c", name, *where])
 
 
-def _manifest_of_foreign(competition: Competition, data: Store, edition: str) -> Manifest:
-    """For a folder that the reference prepared. Nothing is written there, as it may be read-only."""
-    require_finished(competition, data)
-    inventory = Inventory(competition, data / competition.id / PREPARED)
-    if inventory.fault:
-        raise not_prepared(competition, data, f"in {data} is not the official data: {inventory.fault}")
-    manifest = Manifest.of(inventory, edition, verified=True)
-    return manifest.model_copy(update={"has_description": inventory.prepared.exists(DESCRIPTION)})
+def _find_lost_piece(inventory: Inventory, folder: Store, index_key: str) -> str | None:
+    try:
+        index = read_index(folder, index_key)
+    except (FileNotFoundError, ValidationError):
+        return "the index of its packs is lost"
+    sizes = {f"{PACKS}/{name}": entry.size for name, entry in folder.list(PACKS).items()}
+    lost = [pack.key for pack in index.packs if sizes.get(pack.key) != pack.size]
+    lost += [file.name for file in index.whole if inventory.public_sizes.get(file.name) != file.size]
+    return f"{lost[0]} is lost or resized" if lost else None

@@ -66,17 +66,16 @@ def whole_names(sizes: dict[str, int], essential: Collection[str]) -> list[str]:
 def write_packs(
     public: Store, sizes: dict[str, int], whole: list[str], folder: Store, sent: Callable[[int], None]
 ) -> Index:
-    """Pack every file of `public` that is not in `whole` into `folder`. Packs already there are kept."""
-    present = folder.list(PACKS)
+    """Pack every file of `public` that is not in `whole` into `folder`."""
 
     def write_pack(names: list[str]) -> Pack:
         content = _pack(names, _read_all(public, names))
         crc = zlib.crc32(content)
-        name = f"{digest_of([names, len(content), crc])[:32]}.arrow"
-        if name not in present or present[name].size != len(content):
-            folder.write(f"{PACKS}/{name}", content)
+        # Named by its content, so that it never replaces a pack of an earlier preparation.
+        key = f"{PACKS}/{digest_of([names, len(content), crc])[:32]}.arrow"
+        folder.write(key, content)
         sent(sum(sizes[name] for name in names))
-        return Pack(key=f"{PACKS}/{name}", size=len(content), crc=crc)
+        return Pack(key=key, size=len(content), crc=crc)
 
     def measure(name: str) -> WholeFile:
         size = sizes[name]

@@ -1,6 +1,5 @@
-"""Everything that can be checked before a long preparation starts: declarations, access and room."""
+"""Everything that can be checked before a long preparation starts: declarations, archives and access."""
 
-import shutil
 import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,17 +8,14 @@ from pathlib import Path
 from mlebench_ray.catalog.competition import Competition, check_edition
 from mlebench_ray.datasets.assets import assets_source, check_assets_source
 from mlebench_ray.datasets.batch import Failure, Job
-from mlebench_ray.datasets.build import DOWNLOADS
 from mlebench_ray.datasets.credentials import BadCredentials, find_credentials
 from mlebench_ray.datasets.download import Unreachable
 from mlebench_ray.datasets.kaggle import Kaggle, kaggle_url
 from mlebench_ray.datasets.manifest import MARKER, PREPARED, DamagedManifest, read_manifest
 from mlebench_ray.datasets.options import PrepareOptions, Progress, Report
-from mlebench_ray.datasets.prepare import work_folder
 from mlebench_ray.datasets.sources import archive_digest, given_archive, is_single_archive
-from mlebench_ray.errors import MlebenchError, NodeFault, StoreFault, UsageError
+from mlebench_ray.errors import MlebenchError, StoreFault, UsageError
 from mlebench_ray.store import Store
-from mlebench_ray.units import format_size
 
 
 @dataclass(frozen=True)
@@ -58,34 +54,6 @@ def plan(competitions: Sequence[Competition], data: Store, options: PrepareOptio
         usable = [kaggle.credentials] if kaggle else find_credentials() if _any_from_kaggle(jobs) else []
         options = options.model_copy(update={"credentials": next(iter(usable), None)})
     return Plan(options, jobs, refused)
-
-
-def check_room(jobs: Sequence[Job], data: Store) -> None:
-    """Refuses jobs that cannot fit on this machine even one at a time."""
-    if not (jobs := [job for job in jobs if job.unpacked_bytes]):
-        return
-    if data.is_local:
-        needed = sum(job.unpacked_bytes for job in jobs) + max(_left_to_download(job, data) for job in jobs)
-    else:
-        needed = max(job.unpacked_bytes + _left_to_download(job, data) for job in jobs)
-    disk, free = work_disk(jobs[0].competition, data)
-    if needed > free:
-        cure = "give another --data-dir" if data.is_local else "set MLEBENCH_RAY_NODE_DIR to a larger disk"
-        raise NodeFault(
-            f"Preparing needs about {format_size(needed)}, and {disk} has {format_size(free)} free; "
-            f"make room, choose fewer competitions, or {cure}."
-        )
-
-
-def work_disk(competition: Competition, data: Store) -> tuple[Path, int]:
-    """A folder on the disk where this machine would prepare, and the bytes free there."""
-    folder = next(folder for folder in work_folder(competition, data).parents if folder.is_dir())
-    return folder, shutil.disk_usage(folder).free
-
-
-def _left_to_download(job: Job, data: Store) -> int:
-    held = Store(work_folder(job.competition, data)).list(DOWNLOADS)
-    return max(0, job.download_bytes - sum(entry.size for entry in held.values()))
 
 
 def _resolved(options: PrepareOptions) -> PrepareOptions:

@@ -11,7 +11,7 @@ from mlebench_ray.datasets.assets import complete_assets
 from mlebench_ray.datasets.build import DOWNLOADS, SCRATCH, Build, build, remove_folder
 from mlebench_ray.datasets.existing import Existing, inspect
 from mlebench_ray.datasets.lease import exclusive
-from mlebench_ray.datasets.manifest import MANIFEST, MARKER, Manifest, require_prepared
+from mlebench_ray.datasets.manifest import MANIFEST, MARKER, PREPARED, Manifest, added_files, require_prepared
 from mlebench_ray.datasets.options import PrepareOptions, PrepareResult, Progress, Report
 from mlebench_ray.datasets.publish import add_packs, publish_in_bucket, publish_on_disk, remove_unused_packs
 from mlebench_ray.errors import MlebenchError, NodeFault, StoreFault
@@ -96,7 +96,9 @@ def _keep(
     if existing.stored is None:
         # First, or an interruption would leave the summary to be taken for the reference's description.
         _write_manifest(folder, manifest)
-    manifest, warnings = complete_assets(competition, data, manifest, options.assets)
+    manifest, warnings = complete_assets(competition, data, folder / PREPARED, manifest, options.assets)
+    if added := existing.inventory and added_files(existing.inventory, manifest):
+        warnings.append(f"it holds {added} more files than were prepared; remove them, or pass --force.")
     if manifest != existing.stored:
         _write_manifest(folder, manifest)
     if folder.exists(MARKER):
@@ -120,22 +122,22 @@ def _make(
     try:
         try:
             built = build(competition, options, work, report)
+            manifest, missing_assets = complete_assets(
+                competition, data, built.inventory.prepared, built.manifest, options.assets
+            )
         except BaseException:
             if not was_unfinished:
                 with contextlib.suppress(StoreFault):
                     folder.delete(MARKER)  # nothing was touched
             raise
-        if data.is_local:
-            manifest = built.manifest
-            warnings += publish_on_disk(built, Path(folder.url), existing.stored, work)
-        else:
-            manifest = publish_in_bucket(built, folder, report, check_lease)
-        manifest, missing_assets = complete_assets(competition, data, manifest, options.assets)
         warnings += built.warnings + missing_assets
-        warnings += _keep_raw(built, folder) if options.keep_raw else []
-        check_lease()
+        if data.is_local:
+            warnings += publish_on_disk(built.inventory, Path(folder.url), existing.stored, work)
+        else:
+            manifest = publish_in_bucket(built.inventory, manifest, folder, report, check_lease)
         _write_manifest(folder, manifest)
         folder.delete(MARKER)
+        warnings += _keep_raw(built, folder) if options.keep_raw else []
         remove_unused_packs(folder, manifest)
         remove_folder(work)
     finally:

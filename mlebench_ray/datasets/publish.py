@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from mlebench_ray.catalog.competition import Competition
-from mlebench_ray.datasets.build import SCRATCH, Build
+from mlebench_ray.datasets.build import SCRATCH
 from mlebench_ray.datasets.inventory import DESCRIPTION, Inventory, digest_of, essential_keys
 from mlebench_ray.datasets.manifest import MANIFEST, PREPARED, Manifest
 from mlebench_ray.datasets.options import Progress, Report
@@ -20,8 +20,8 @@ INCOMING = "incoming"
 UPLOAD_THREADS = 4
 
 
-def publish_on_disk(built: Build, folder: Path, earlier: Manifest | None, work: Path) -> list[str]:
-    """Gives warnings."""
+def publish_on_disk(built: Inventory, folder: Path, earlier: Manifest | None, work: Path) -> list[str]:
+    """Gives warnings. A folder that holds more than we put there is set aside, never removed."""
     warnings = []
     target = folder / PREPARED
     held = Store(target).list().keys() - {DESCRIPTION}
@@ -34,20 +34,18 @@ def publish_on_disk(built: Build, folder: Path, earlier: Manifest | None, work: 
         )
     elif os.path.lexists(target):
         target.rename(work / SCRATCH / "replaced")
-    Path(built.inventory.prepared.url).rename(target)
+    Path(built.prepared.url).rename(target)
     return warnings
 
 
 def publish_in_bucket(
-    built: Build, folder: Store, report: Report, check_lease: Callable[[], None]
+    inventory: Inventory, manifest: Manifest, folder: Store, report: Report, check_lease: Callable[[], None]
 ) -> Manifest:
-    inventory, prepared = built.inventory, folder / PREPARED
     source = Path(inventory.prepared.url)
     sent = _counter(report, "uploading", sum(entry.size for entry in inventory.files.values()))
     index = _pack(inventory, folder, sent)
     keys = [key for key in inventory.files if key.startswith("private/")]
-    keys += [f"public/{file.name}" for file in index.whole]
-    keys += [DESCRIPTION] if built.manifest.has_description else []
+    keys += [DESCRIPTION, *(f"public/{file.name}" for file in index.whole)]
 
     # Over an earlier preparation, the slow upload goes elsewhere; a copy within the bucket replaces it.
     is_replacing = folder.exists(MANIFEST)
@@ -64,9 +62,7 @@ def publish_in_bucket(
         copies = [partial(folder.copy, f"{INCOMING}/{key}", f"{PREPARED}/{key}") for key in keys]
         in_parallel(copies, UPLOAD_THREADS)
     folder.delete(INCOMING)
-    if not built.manifest.has_description:
-        prepared.delete(DESCRIPTION)
-    return _with_index(built.manifest, index, folder)
+    return _with_index(manifest, index, folder)
 
 
 def add_packs(inventory: Inventory, manifest: Manifest, folder: Store, report: Report) -> Manifest:

@@ -1,5 +1,6 @@
 """Grading a preparation's own perfect and sample submissions, to show that data and grader fit."""
 
+import re
 from pathlib import Path
 
 from mlebench_ray.catalog.competition import Competition
@@ -44,4 +45,4 @@ def find_surprise(competition: Competition, data: Store, edition: str) -> str | 
 def _outcome(is_valid: bool, reason: str | None) -> str:
     if is_valid:
         return "scored"
-    return "non-finite" if "finite" in (reason or "") else "invalid"
+    return "non-finite" if re.search(r"\bscore\b.*\b(NaN|finite|infinite)\b", reason or "") else "invalid"

@@ -52,7 +52,8 @@ def prepare(
     force: Annotated[bool, typer.Option("--force", help="Prepare anew what is prepared already.")] = False,
     edition: options.Edition = "official",
     address: Annotated[
-        str | None, typer.Option("--address", metavar="ADDRESS", help="The Ray cluster to prepare on.")
+        str | None,
+        typer.Option("--address", metavar="ADDRESS", help="The Ray cluster to prepare on, or `local`."),
     ] = None,
     as_json: options.Json = False,
 ) -> None:
@@ -104,11 +105,21 @@ def prepare(
 
 
 def _outcomes(plan: "Plan", data: "Store", address: str | None, show: "Show") -> Iterator["Outcome"]:
-    from mlebench_ray.datasets.batch import outcome_of
-    from mlebench_ray.datasets.preflight import check_room
+    from mlebench_ray.cluster.connection import is_cluster_available
+    from mlebench_ray.datasets.batch import is_worth_ray, outcome_of
+    from mlebench_ray.datasets.room import check_room
 
     yield from plan.refused
-    check_room(plan.jobs, data)
+    if not plan.jobs:
+        return
+    has_cluster = is_cluster_available(address)
+    if not has_cluster:
+        check_room(plan.jobs, data)
+    if has_cluster or address == "local" or is_worth_ray(plan.jobs):
+        from mlebench_ray.cluster.preparing import prepare_on_ray
+
+        yield from prepare_on_ray(plan.jobs, data, plan.options, address, show)
+        return
     for job in plan.jobs:
         yield outcome_of(job.competition, data, plan.options, partial(show, job.competition.id))
 
