@@ -15,33 +15,29 @@ from mlebench_ray.cli.output import note
 from mlebench_ray.errors import MlebenchError
 from mlebench_ray.launch.status import follow, request_cancel
 from mlebench_ray.results.progress import Active, Ended, Progress
-from mlebench_ray.results.rows import UNFINISHED
-from mlebench_ray.store import Store
 from mlebench_ray.text import one_line
 from mlebench_ray.units import format_duration
 
-STORE_PATIENCE_S = 10 * 60
 MAX_LIVE_ROWS = 15
 
 
 def watch(out: str, stops_with_us: bool = False) -> Progress:
     """Until the sweep ends. Ctrl-C cancels a sweep that `stops_with_us`, and leaves any other running."""
-    store = Store(out, STORE_PATIENCE_S)
     if stops_with_us:
         for number in (signal.SIGTERM, signal.SIGHUP):
             if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
                 signal.signal(number, signal.default_int_handler)
     display = _Display()
     try:
-        return display.show(follow(store))
+        return display.show(follow(out))
     except KeyboardInterrupt:
         if not stops_with_us:
             raise MlebenchError(
                 f"Stopped watching; the sweep goes on. See `mlebench-ray status {out}`, or `cancel` it."
             ) from None
-    request_cancel(store)
+    request_cancel(out)
     note("Stopping the running attempts and saving their work; press Ctrl-C again to skip that.")
-    return display.show(follow(store))
+    return display.show(follow(out))
 
 
 def require_success(progress: Progress, out: str) -> None:
@@ -50,7 +46,7 @@ def require_success(progress: Progress, out: str) -> None:
         raise MlebenchError(f"The sweep stopped early. {progress.error}")
     if progress.state == "cancelled":
         raise MlebenchError(f"The sweep was cancelled; {resume}")
-    if failed := sum(progress.statuses.get(status, 0) for status in UNFINISHED):
+    if failed := progress.without_result:
         raise MlebenchError(
             f"{failed} of {progress.total} attempts have no result through no fault of the agent; "
             f"see `mlebench-ray status {out}`, then {resume}"

@@ -1,7 +1,7 @@
 """Where a sweep stands, read from its folder alone."""
 
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 from typing import Literal
 
@@ -14,11 +14,14 @@ from mlebench_ray.results.progress import CANCEL, Progress, read_progress
 from mlebench_ray.results.rows import UNFINISHED
 from mlebench_ray.store import Store
 
+STORE_PATIENCE_S = 10 * 60
 POLL_S = 0.25
 BUCKET_POLL_S = 1
 # After an outage of the store, the controller needs a moment to show that it lives.
 LAPSE_CONFIRMED_AFTER_S = 10
 INTERRUPTED = "The sweep's controller is gone; run the same command again to resume."
+TABLE_HEADER = ("Attempt", "Configuration", "Competition", "Seed", "Status", "Tries", "Score", "")
+_SHOWN_FIRST = ("running", "staging", "grading", "infra_failed", "cancelled")
 
 
 class AttemptStatus(BaseModel):
@@ -35,6 +38,11 @@ class AttemptStatus(BaseModel):
     node_id: str | None = None
     since: str | None = None
 
+    def cells(self) -> list[object]:
+        remark = f"for {self.waits_for}" if self.waits_for else self.reason or ""
+        names = [self.attempt_id, self.configuration, self.competition_id, self.seed]
+        return [*names, self.status, self.tries, self.score, remark]
+
 
 class SweepStatus(BaseModel):
     out: str
@@ -45,6 +53,20 @@ class SweepStatus(BaseModel):
     gpu_hours: float
     lost_gpu_hours: float
     attempts: list[AttemptStatus]
+
+    def overview(self) -> list[str]:
+        counts = ", ".join(f"{count} {name}" for name, count in sorted(self.counts.items()))
+        lines = [f"{self.out}: {self.state}. {self.total} attempts: {counts}.", *filter(None, [self.error])]
+        if self.gpu_hours:
+            lines.append(f"GPU-hours so far: {self.gpu_hours:.3f}, of which lost: {self.lost_gpu_hours:.3f}")
+        waits = Counter(attempt.waits_for for attempt in self.attempts if attempt.waits_for)
+        return lines + [f"{count} waiting for {reason}" for reason, count in waits.items()]
+
+    def table(self, most: int | None) -> list[list[object]]:
+        """Rows under `TABLE_HEADER`: first what is active, then what needs attention."""
+        places = {status: place for place, status in enumerate(_SHOWN_FIRST)}
+        ordered = sorted(self.attempts, key=lambda attempt: places.get(attempt.status, len(places)))
+        return [attempt.cells() for attempt in ordered[:most]]
 
 
 def is_running(store: Store) -> bool:
@@ -111,9 +133,9 @@ def read_status(folder: SweepFolder) -> SweepStatus:
     )
 
 
-def follow(store: Store) -> Iterator[Progress]:
+def follow(out: str) -> Iterator[Progress]:
     """The sweep's progress, again and again, until it has ended and its folder is free."""
-    lapsed_since = None
+    store, lapsed_since = Store(out, STORE_PATIENCE_S), None
     while True:
         lease = current_lease(store)
         progress = read_progress(store) or Progress(launch="", state="finished")
@@ -131,7 +153,15 @@ def follow(store: Store) -> Iterator[Progress]:
         time.sleep(POLL_S if store.is_local else BUCKET_POLL_S)
 
 
-def request_cancel(store: Store) -> bool:
+def request_cancel(out: str) -> bool:
     """False if no controller is there to hear it. Slots that outlived theirs stop all the same."""
+    store = Store(out)
     store.write(CANCEL, b"")
     return is_running(store)
+
+
+def cancel(out: str) -> bool:
+    """Stop the sweep and wait for that. False if it was not running."""
+    if was_running := request_cancel(out):
+        deque(follow(out), maxlen=0)
+    return was_running

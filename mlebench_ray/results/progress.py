@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from mlebench_ray.results.rows import AttemptRow, Status
+from mlebench_ray.results.rows import UNFINISHED, AttemptRow, Status
 from mlebench_ray.store import Store
 
 PROGRESS = "progress.json"
@@ -48,6 +48,10 @@ class Progress(BaseModel):
     @property
     def ended(self) -> int:
         return sum(self.statuses.values())
+
+    @property
+    def without_result(self) -> int:
+        return sum(self.statuses.get(status, 0) for status in UNFINISHED)
 
 
 def read_progress(store: Store) -> Progress | None:

@@ -1,6 +1,5 @@
 """`status`, `logs` and `cancel`. They need only the sweep's folder, not its cluster."""
 
-import collections
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -74,14 +73,12 @@ def logs(
 @app.command("cancel")
 def cancel(out: options.SweepFolder, as_json: options.Json = False) -> None:
     """Stop a sweep. Finished attempts are kept, and the same `sweep` command resumes it."""
-    from mlebench_ray.launch.status import follow, request_cancel
+    from mlebench_ray.launch.status import cancel as cancel_sweep
     from mlebench_ray.results.folder import SweepFolder
 
     folder = SweepFolder(out)
     folder.manifest()
-    was_running = request_cancel(folder.store)
-    if was_running:
-        collections.deque(follow(folder.store), maxlen=0)
+    was_running = cancel_sweep(folder.store.url)
     if as_json:
         print_json({"out": folder.store.url, "was_running": was_running})
     else:
@@ -91,35 +88,9 @@ def cancel(out: options.SweepFolder, as_json: options.Json = False) -> None:
 
 
 def _print_status(found: "SweepStatus", most: int | None) -> None:
-    counts = ", ".join(f"{count} {name}" for name, count in sorted(found.counts.items()))
-    say(f"{found.out}: {found.state}. {found.total} attempts: {counts}.")
-    if found.error:
-        say(found.error)
-    if found.gpu_hours:
-        say(f"GPU-hours so far: {found.gpu_hours:.3f}, of which lost: {found.lost_gpu_hours:.3f}")
-    waits = collections.Counter(attempt.waits_for for attempt in found.attempts if attempt.waits_for)
-    for reason, count in waits.items():
-        say(f"{count} waiting for {reason}")
-    first = ["running", "staging", "grading", "infra_failed", "cancelled"]
-    ordered = sorted(
-        found.attempts, key=lambda each: first.index(each.status) if each.status in first else len(first)
-    )
-    rows = [
-        [
-            *(
-                each.attempt_id,
-                each.configuration,
-                each.competition_id,
-                each.seed,
-                each.status,
-                each.tries,
-                each.score,
-            ),
-            f"for {each.waits_for}" if each.waits_for else each.reason or "",
-        ]
-        for each in ordered[:most]
-    ]
-    say()
-    print_table(["Attempt", "Configuration", "Competition", "Seed", "Status", "Tries", "Score", ""], rows)
+    from mlebench_ray.launch.status import TABLE_HEADER
+
+    say("\n".join([*found.overview(), ""]))
+    print_table(TABLE_HEADER, rows := found.table(most))
     if len(rows) < found.total:
         say(f"... and {found.total - len(rows)} more; --all lists them.")
