@@ -27,6 +27,10 @@ defects:
     text: Boxes of a class that a sample does not contain are never counted against the submission.
   - kind: other
     text: The public `train_data/map.json` names the test logs, so training logs cannot be tied to their map.
+  - kind: other
+    text: >-
+      A malformed box is rejected only if its sample has the class, so the validator's reply can reveal a
+      sample's classes.
 
 checksums:
   zip: 48824e3ca27955e71bf0c30938e560f7

@@ -15,6 +15,7 @@ leaderboard:
 grading:
   id: id
   targets: PredictionString
+  max_size: 64M  # every word is held in memory
   metric: word_jaccard
   options: {numbers: invalid}
 

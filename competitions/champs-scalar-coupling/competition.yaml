@@ -29,8 +29,8 @@ defects:
     text: The structure files leave out the test molecules, whose geometry Kaggle's entrants had.
   - kind: other
     text: >-
-      The error has no floor, so an exactly right coupling type scores minus infinity, which is invalid here
-      and tells the agent as much.
+      The error has no floor, so an exactly right coupling type scores minus infinity; that is invalid here,
+      and the validator's reply reveals it.
 
 checksums:
   zip: 2e7bb40d8e2b3488250f15430b8cf947

@@ -17,6 +17,7 @@ sample_submission: public/randomPredictions.csv
 grading:
   id: Id
   targets: Sequence
+  max_size: 64M  # every word is held in memory
   metric: gesture_distance
 
 defects:

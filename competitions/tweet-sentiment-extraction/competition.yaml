@@ -15,6 +15,7 @@ leaderboard:
 grading:
   id: textID
   targets: selected_text
+  max_size: 64M  # every word is held in memory
   metric: word_jaccard
   options: {both_empty: invalid}
 

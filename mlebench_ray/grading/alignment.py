@@ -105,9 +105,9 @@ def id_fault(true: Column, given: Column) -> InvalidSubmission:
 def _comparable(first: Column, second: Column) -> tuple[pa.ChunkedArray, pa.ChunkedArray]:
     """Numbers compare by value, so `3.0` is id 3."""
     if first.is_numeric and second.is_numeric and first.cells.type != second.cells.type:
-        return first.cells.cast(pa.float64(), safe=False), pc.add(
-            second.cells.cast(pa.float64(), safe=False), 0.0
-        )
+        # Adding 0 turns -0.0, which hashes differently, into 0.0.
+        one, other = (pc.add(each.cells.cast(pa.float64(), safe=False), 0.0) for each in (first, second))
+        return one, other
     return first.cells, second.cells
 
 

@@ -17,7 +17,7 @@ from mlebench_ray.errors import GraderFault, MlebenchError
 from mlebench_ray.grading.checks import checked
 from mlebench_ray.grading.reading import read_table
 from mlebench_ray.grading.report import NO_SUBMISSION, GradingReport
-from mlebench_ray.grading.rules import Method, Rules, load_method
+from mlebench_ray.grading.rules import Method, Rules, check_targets, load_method
 from mlebench_ray.grading.table import TEXT, BadAnswers, Column, InvalidSubmission, Pairs, Table
 from mlebench_ray.locations import default_data_dir
 from mlebench_ray.store import Store
@@ -36,6 +36,7 @@ class Grader:
         self._method = load_method(competition)
         with data.local_copy(answers_key(competition, data)) as path, self._our_faults():
             self._rules, self._answers = _load_answers(path, self._method)
+        check_targets(self._rules, self._rules.targets, competition.id)
         self._leaderboard = leaderboard_scores(competition, data)
 
     @property

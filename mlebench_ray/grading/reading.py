@@ -10,6 +10,7 @@ import re
 import warnings
 from collections.abc import Collection
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
@@ -19,10 +20,13 @@ from mlebench_ray.grading.table import TEXT, Column, InvalidSubmission, Table
 from mlebench_ray.units import KIB, MIB
 
 MAX_COLUMNS = 10_000
-MAX_IRREGULAR_CELLS = 100_000_000
+MAX_LINES = 50_000_000
+MAX_IRREGULAR_CELLS = 60_000_000
 
 _SAMPLE_BYTES = 32 * KIB
-_QUOTE_RUNS_TRIED = 1000
+_CELL = rb'(?:"(?:[^"]++|"")*+")?+[^,\r\n]*+'
+# In the header or the first row, which is where pandas takes the width from.
+_TOO_WIDE = re.compile(rb"\s*+(?:%b(?:,%b)*+\s++)??(?:%b,){%d}" % (_CELL, _CELL, _CELL, MAX_COLUMNS))
 _OTHER_FORMATS = {
     (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "is encoded as UTF-16",
     (b"PK\x03\x04",): "is a zip archive or an Excel workbook",
@@ -34,7 +38,7 @@ _OTHER_FORMATS = {
 def read_table(content: bytes, wanted: Collection[str] | None = None, is_submitted: bool = True) -> Table:
     """The file's header, and those of its columns that are `wanted` (by default, all)."""
     _check_encoding(content)
-    _check_width(content)
+    _check_shape(content)
     split = _split_with_arrow(content, wanted) if _is_regular(content) else None
     header, cells = split or _split_with_pandas(content, wanted)
     columns = {}
@@ -55,29 +59,48 @@ def _check_encoding(content: bytes) -> None:
         raise InvalidSubmission("The file's encoding is not UTF-8; write it as CSV text in UTF-8.") from None
 
 
-def _check_width(content: bytes) -> None:
-    if content.count(b",", 0, MIB) < MAX_COLUMNS:
-        return
-    first_rows = re.split(rb"[\r\n]\s*", re.sub(rb'"[^"]*"', b"_", content[:MIB]).lstrip(), maxsplit=2)[:2]
-    if any(row.count(b",") >= MAX_COLUMNS for row in first_rows):
-        raise InvalidSubmission(f"The file has more than {MAX_COLUMNS:,} columns, which is the limit.")
+def _check_shape(content: bytes) -> None:
+    if _TOO_WIDE.match(content.removeprefix(codecs.BOM_UTF8)):
+        raise InvalidSubmission(f"The file has more than {MAX_COLUMNS:,} columns, the limit.")
+    if len(content) > 2 * MAX_LINES and _lines(content) > MAX_LINES:
+        raise InvalidSubmission(f"The file has more than {MAX_LINES:,} lines, the limit.")
+
+
+def _lines(content: bytes) -> int:
+    return max(_count(content, b"\n"), _count(content, b"\r"))
+
+
+def _count(content: bytes, byte: bytes) -> int:
+    """Several times as fast as `bytes.count`."""
+    values = np.frombuffer(content, np.uint8)
+    starts = range(0, len(values) if byte in content else 0, MIB)
+    return sum(int(np.count_nonzero(values[start : start + MIB] == ord(byte))) for start in starts)
 
 
 def _is_regular(content: bytes) -> bool:
     """False for what Arrow would accept and split otherwise than pandas."""
-    if b"\0" in content or (b"\r" in content and content.count(b"\r") != content.count(b"\r\n")):
+    if b"\0" in content or (b"\r" in content and re.search(rb"\r[ \t,]", content)):
         return False
-    # A quote that is never closed is the last run of an odd number of quotes, and starts a cell.
-    end = len(content)
-    for _ in range(_QUOTE_RUNS_TRIED):
-        last = content.rfind(b'"', 0, end)
-        if last < 0:
-            return True
-        before = content[max(0, last - KIB) : last].rstrip(b'"')
-        end = max(0, last - KIB) + len(before)
-        if (last - end) % 2 == 0:
-            return before[-1:] not in b",\n"
-    return False
+    if b'"' not in content:
+        return True
+    is_open = _ends_in_quotes(content, max(0, len(content) - _SAMPLE_BYTES))
+    if is_open is None and _count(content, b'"') <= MAX_IRREGULAR_CELLS:
+        is_open = _ends_in_quotes(content, 0)
+    return is_open is False
+
+
+def _ends_in_quotes(content: bytes, start: int) -> bool | None:
+    """None if the bytes from `start` on do not settle it."""
+    values = np.frombuffer(content, np.uint8)
+    quotes = start + np.flatnonzero(values[start:] == ord('"'))
+    runs = np.flatnonzero(np.diff(quotes, prepend=-2) > 1)
+    odd_runs = quotes[runs[np.diff(runs, append=len(quotes)) % 2 == 1]]
+    # An odd run of quotes opens or closes a quoted cell where a cell could start, and leaves none open
+    # anywhere else. The run at `start` may be cut short.
+    toggles = np.isin(values[odd_runs - 1], list(b",\r\n")) | (odd_runs == start)
+    if start and toggles.all():
+        return None
+    return bool((len(toggles) - 1 - np.flatnonzero(~toggles).max(initial=-1)) % 2)
 
 
 def _split_with_arrow(
@@ -121,14 +144,10 @@ def _guess(sample: pa.ChunkedArray, content: bytes) -> pa.DataType:
 
 
 def _is_plain(cells: pa.ChunkedArray) -> bool:
-    """Whether Arrow's numbers are free of the gaps, NaNs and giants on which the two differ."""
-    if cells.type == pa.float64():
-        return not cells.null_count and all(pc.sum(pc.abs(part)).as_py() < 2**63 for part in _parts(cells))
+    """Whether Arrow's numbers are free of the gaps, NaNs and giants on which it differs from pandas."""
+    if cells.type == pa.float64() and not cells.null_count:
+        return all(pc.sum(pc.abs(chunk), min_count=0).as_py() < 2**63 for chunk in cells.chunks)
     return cells.type == TEXT or not cells.null_count
-
-
-def _parts(cells: pa.ChunkedArray) -> list[pa.Array]:
-    return [chunk for chunk in cells.chunks if len(chunk)]
 
 
 def _convert(content: bytes, types: dict[str, pa.DataType]) -> dict[str, pa.ChunkedArray]:
@@ -154,20 +173,20 @@ def _split_with_pandas(
     options = {"dtype": object, "na_filter": False, "engine": "c"}
     try:
         with warnings.catch_warnings(action="ignore"):
+            _check_cells(_count(content, b","))
             # Short rows are padded, so a small file can stand for a huge table.
             start = pd.read_csv(io.BytesIO(content), nrows=1, **options)
-            width = len(start.columns) + start.index.nlevels
-            if width * max(content.count(b"\n"), content.count(b"\r")) > MAX_IRREGULAR_CELLS:
-                raise InvalidSubmission(
-                    f"The file has irregular rows and over {MAX_IRREGULAR_CELLS:,} cells, the limit; "
-                    "give every row as many cells as the header."
-                )
+            _check_cells((len(start.columns) + start.index.nlevels - 1) * _lines(content))
             frame = pd.read_csv(io.BytesIO(content), **options)
     except pd.errors.EmptyDataError:
         raise InvalidSubmission("The file is empty; write a header and one row per prediction.") from None
     except pd.errors.ParserError as error:
         if "EOF inside string" in str(error):
             raise InvalidSubmission("A quoted cell is never closed; double the quotes in a cell.") from None
+        if re.match(rb"\s*+[^,;\n]*+;[^,\n]*+\n", content):
+            raise InvalidSubmission(
+                "The cells are separated by semicolons; separate them by commas."
+            ) from None
         raise InvalidSubmission(
             "A row has more cells than the header; quote cells that hold commas, and write no title row."
         ) from None
@@ -177,3 +196,11 @@ def _split_with_pandas(
             column = pa.chunked_array([pa.array(frame[name].to_numpy(), TEXT, from_pandas=True)])
             cells[name] = pc.if_else(pc.is_in(column, pa.array(MISSING, TEXT)), None, column)
     return tuple(frame.columns), cells
+
+
+def _check_cells(cells: int) -> None:
+    if cells > MAX_IRREGULAR_CELLS:
+        raise InvalidSubmission(
+            f"The file is irregular and has over {MAX_IRREGULAR_CELLS:,} cells, the limit for such a file; "
+            "give every row as many cells as the header."
+        )

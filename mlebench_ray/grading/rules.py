@@ -14,7 +14,7 @@ from mlebench_ray.catalog.competition import DECLARATION, Competition
 from mlebench_ray.documents import Declaration, suggestion, validated
 from mlebench_ray.errors import UsageError
 from mlebench_ray.grading.alignment import ALIGNMENTS
-from mlebench_ray.grading.metrics import METRICS
+from mlebench_ray.grading.metrics import METRICS, ONE_TARGET
 from mlebench_ray.grading.table import Pairs, Table
 from mlebench_ray.units import GIB, parse_size
 
@@ -97,6 +97,7 @@ def load_method(competition: Competition) -> Method:
         for name, value in (vars(script) if script else {}).items()
         if inspect.isfunction(value) and value.__globals__ is vars(script)
     }
+    check_targets(rules, rules.targets, source)
     metric = _named(rules.metric, METRICS | own, f"{source}: metric")
     return Method(
         rules,
@@ -104,6 +105,13 @@ def load_method(competition: Competition) -> Method:
         metric=functools.partial(metric, **_options(metric, rules.options, f"{source}: options")),
         load_answers=own.get("load_answers"),
     )
+
+
+def check_targets(rules: Rules, targets: tuple[str, ...], source: str) -> None:
+    if len(targets) > 1 and rules.metric in ONE_TARGET:
+        raise UsageError(
+            f"{source}: the metric {rules.metric} scores one column; name just one in `targets`."
+        )
 
 
 def _named(name: str, functions: Mapping[str, Callable[..., Any]], source: str) -> Callable[..., Any]:

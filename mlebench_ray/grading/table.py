@@ -130,7 +130,9 @@ class Pairs:
         return self.submission[self.targets[0]]
 
     def mean_over_targets(self, metric: Callable[[Column, Column], float]) -> float:
-        return np.mean([metric(self.answers[name], self.submission[name]) for name in self.targets])
+        return np.float64(
+            np.mean([metric(self.answers[name], self.submission[name]) for name in self.targets])
+        )
 
     def matrices(self) -> tuple[np.ndarray, np.ndarray]:
         """Truth and predictions as finite numbers, a column for each target."""

@@ -8,6 +8,8 @@ import pyarrow.compute as pc
 
 from mlebench_ray.grading.table import Column, codes
 
+MAX_TOKENS = 50_000_000
+
 # Beyond any image, and safe to add to.
 _LARGEST_INTEGER = 2**61
 
@@ -29,6 +31,8 @@ class Tokens:
         else:
             lists = pc.split_pattern(cells, separator, max_splits=first)
         counts = pc.list_value_length(lists).fill_null(0).to_numpy()
+        if counts.sum() > MAX_TOKENS:
+            column.reject(f"has more than {MAX_TOKENS:,} tokens, the limit")
         tokens = cls(replace(column, cells=pc.list_flatten(lists)), np.repeat(np.arange(len(cells)), counts))
         if separator is None:
             tokens = tokens.take(pc.binary_length(tokens.column.cells).to_numpy() > 0)

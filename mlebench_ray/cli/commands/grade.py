@@ -39,12 +39,10 @@ def grade_sample(
         return
     say(f"{report.competition_id}: {_verdict(report)}")
     if report.valid_submission:
-        say(
-            f"Score: {report.score} ({competition.metric}, {'lower' if report.is_lower_better else 'higher'} is better)"
-        )
-    say(
-        f"Thresholds: {', '.join(f'{name} {score:.8g}' for name, score in competition.leaderboard.thresholds)}"
-    )
+        direction = "lower" if report.is_lower_better else "higher"
+        say(f"Score: {report.score} ({competition.metric}, {direction} is better)")
+    thresholds = ", ".join(f"{name} {score:.8g}" for name, score in competition.leaderboard.thresholds)
+    say(f"Thresholds: {thresholds}")
     if report.rank is not None:
         say(f"Rank: {report.rank:g}, ahead of {report.percentile:.1%} of the leaderboard")
 
@@ -67,7 +65,8 @@ def grade(
 
     entries = read_entries(submission)
     outcomes = grade_entries(entries, Store(data_dir or default_data_dir()), edition)
-    reports, faults, rows = [], [], []
+    reports, faults = [], []
+    rows: list[tuple[object, ...]] = []
     for entry, outcome in zip(entries, outcomes, strict=True):
         if isinstance(outcome, GraderFault):
             where = {

@@ -4,11 +4,18 @@ from collections.abc import Callable
 
 from mlebench_ray.grading.metrics import labels, probabilities, regression, text
 
-METRICS: dict[str, Callable[..., float]] = {
+ONE_TARGET: dict[str, Callable[..., float]] = {
     "accuracy": labels.accuracy,
     "macro_f1": labels.macro_f1,
     "matthews": labels.matthews,
     "quadratic_kappa": labels.quadratic_kappa,
+    "exact_match": text.exact_match,
+    "levenshtein": text.levenshtein,
+    "map_at_k": text.map_at_k,
+    "micro_f1": text.micro_f1,
+    "word_jaccard": text.word_jaccard,
+}
+METRICS: dict[str, Callable[..., float]] = ONE_TARGET | {
     "auc": probabilities.auc,
     "log_loss": probabilities.log_loss,
     "mae": regression.mae,
@@ -16,9 +23,4 @@ METRICS: dict[str, Callable[..., float]] = {
     "rmse": regression.rmse,
     "rmsle": regression.rmsle,
     "spearman": regression.spearman,
-    "exact_match": text.exact_match,
-    "levenshtein": text.levenshtein,
-    "map_at_k": text.map_at_k,
-    "micro_f1": text.micro_f1,
-    "word_jaccard": text.word_jaccard,
 }

@@ -40,7 +40,7 @@ def spearman(pairs: Pairs) -> float:
         if column.is_mixed:
             column.reject("mixes numbers with text; give plain numbers")
         cells = column.filled().cells.combine_chunks()
-        return sum(pc.rank(cells, tiebreaker=end).to_numpy() for end in ("min", "max")) / 2
+        return np.mean([pc.rank(cells, tiebreaker=end).to_numpy() for end in ("min", "max")], axis=0)
 
     return pairs.mean_over_targets(
         lambda truth, given: _correlation(truth, given, ranks(truth), ranks(given))

@@ -40,7 +40,7 @@ def word_jaccard(
         if both_empty == "invalid" and not true_words and not words:
             pairs.predicted.reject("has an empty cell that cannot be scored; give text in every row")
         overlaps.append(len(true_words & words) / max(1, len(true_words | words)))
-    return np.mean(overlaps)
+    return np.float64(np.mean(overlaps))
 
 
 def micro_f1(pairs: Pairs, unknown_tags: Literal["free", "wrong"] = "wrong") -> float:
@@ -62,4 +62,4 @@ def map_at_k(pairs: Pairs, k: PositiveInt) -> float:
     rows = guesses.rows[hits]
     precision = (places_in_groups(rows) + 1) / (guesses.places()[hits] + 1)
     possible = np.minimum(np.bincount(true // keys.vocabulary), k)
-    return np.mean(np.bincount(rows, precision, minlength=len(possible)) / possible)
+    return (np.bincount(rows, precision, minlength=len(possible)) / possible).mean()
