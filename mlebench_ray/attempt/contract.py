@@ -4,11 +4,13 @@ import math
 import re
 import shutil
 import stat
+from collections.abc import Sequence
 from pathlib import Path
 
+from mlebench_ray.attempt.prompt import shared_prompt
 from mlebench_ray.attempt.request import AttemptRequest
 from mlebench_ray.sandbox.cpus import THREAD_VARIABLES
-from mlebench_ray.sandbox.protocol import View
+from mlebench_ray.sandbox.protocol import Gpu, View
 
 DEFAULT_STEP_LIMIT = 500
 VALIDATOR_PORT = 5000
@@ -22,16 +24,28 @@ def furnish(home: Path, request: AttemptRequest) -> None:
     _copy_agent(request.agent.folder.resolve(), home / "agent", {path.resolve() for path in request.hidden})
     script = shutil.copyfile(_HERE / "validate_submission.sh", home / "validate_submission.sh")
     script.chmod(0o755)
-    (home / "instructions.txt").touch()  # filled once the sandbox has said where things are
+    for name in ("instructions.txt", "prompt.txt"):
+        (home / name).touch()  # filled once the sandbox has said where things are
 
 
-def write_instructions(home: Path, request: AttemptRequest, view: View) -> None:
+def write_instructions(
+    home: Path, request: AttemptRequest, view: View, cores: int, gpus: Sequence[Gpu]
+) -> None:
     text = request.instructions
     if text is None:
         text = (_HERE / "instructions.txt").read_text()
     text = re.sub(r"(?<![\w/.])/home(?=/)", lambda _: str(view.home), text)
     text = text.replace(f"localhost:{VALIDATOR_PORT}", f"localhost:{view.ports[VALIDATOR_PORT]}")
     (home / "instructions.txt").write_text(text, encoding="utf-8")
+    prompt = shared_prompt(
+        text,
+        time_limit_s=request.time_limit_s,
+        steps=_step_limit(request),
+        cores=cores,
+        memory_bytes=request.memory_bytes,
+        gpus=gpus,
+    )
+    (home / "prompt.txt").write_text(prompt, encoding="utf-8")
 
 
 def command(request: AttemptRequest, view: View) -> list[str]:
@@ -44,14 +58,19 @@ def environment(request: AttemptRequest, view: View, cores: int) -> dict[str, st
         "COMPETITION_ID": request.competition_id,
         "DATA_DIR": str(view.data),
         **{f"{name.upper()}_DIR": str(view.home / name) for name in (*KEPT_FOLDERS, "agent")},
+        "PROMPT_FILE": str(view.home / "prompt.txt"),
         "TIME_LIMIT_SECS": str(math.ceil(request.time_limit_s)),
-        "STEP_LIMIT": str(request.step_limit or request.agent.step_limit or DEFAULT_STEP_LIMIT),
+        "STEP_LIMIT": str(_step_limit(request)),
         "SEED": str(request.seed),
         "CUDA_VISIBLE_DEVICES": view.environment["CUDA_VISIBLE_DEVICES"],
         "VALIDATION_URL": f"http://localhost:{view.ports[VALIDATOR_PORT]}/validate",
     }
     threads = dict.fromkeys(THREAD_VARIABLES, str(cores))
     return {**view.environment, **threads, **request.agent.environment(request.secrets), **terms}
+
+
+def _step_limit(request: AttemptRequest) -> int:
+    return request.step_limit or request.agent.step_limit or DEFAULT_STEP_LIMIT
 
 
 def _copy_agent(source: Path, target: Path, hidden: set[Path]) -> None:

@@ -16,6 +16,7 @@ class AttemptRequest(BaseModel):
     data: Path  # the public folder, on this machine
     instructions: str | None = None  # None stands for our own wording
     sandbox: str  # a back end's name, never "auto"
+    allow_privileged: bool = False
     cpus: float = Field(ge=0)
     memory_bytes: int = Field(gt=0)
     gpu_ids: list[str] = []  # Ray's: indexes or UUIDs

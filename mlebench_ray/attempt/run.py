@@ -22,6 +22,7 @@ from mlebench_ray.sandbox.choice import BACKENDS
 from mlebench_ray.sandbox.cpus import reserve_cores, restore_priority
 from mlebench_ray.sandbox.gpus import find_gpus, verify_gpus
 from mlebench_ray.sandbox.protocol import Sandbox, SandboxSpec
+from mlebench_ray.sandbox.provisions import Provisions, provide
 from mlebench_ray.store import Store
 from mlebench_ray.text import one_line
 from mlebench_ray.units import format_size
@@ -45,8 +46,12 @@ def run_attempt(
         raise UsageError(f"{request.sandbox!r} is not a back end; choose from {', '.join(BACKENDS)}.")
     restore_priority()
     try:
+        provisions = provide(request.agent, request.sandbox, request.allow_privileged, stop)
+        if provisions is None:
+            return Clock().outcome("cancelled", None)
         with open_workspace() as workspace:
-            return _Attempt(request, artifacts, workspace, validate, on_snapshot).run(on_start, stop)
+            attempt = _Attempt(request, provisions, artifacts, workspace, validate, on_snapshot)
+            return attempt.run(on_start, stop)
     except OSError as error:
         raise NodeFault(f"The attempt failed on this machine: {one_line(error)}; check its disk.") from error
 
@@ -55,12 +60,14 @@ class _Attempt:
     def __init__(
         self,
         request: AttemptRequest,
+        provisions: Provisions,
         artifacts: Store,
         workspace: Workspace,
         validate: Callable[[Path], str | None],
         on_snapshot: Callable[[Snapshot], None],
     ) -> None:
         self.request = request
+        self.provisions = provisions
         self.artifacts = artifacts
         self.workspace = workspace
         self.on_snapshot = on_snapshot
@@ -77,7 +84,7 @@ class _Attempt:
             with contextlib.ExitStack() as stack:
                 cores = stack.enter_context(reserve_cores(request.cpus))
                 sandbox = self._open_sandbox(stack, cores)
-                environment = contract.environment(request, sandbox.view, len(cores))
+                environment = contract.environment(request, self.provisions.view(sandbox.view), len(cores))
                 if stop.is_set():
                     return Clock().outcome("cancelled", None)
                 disk = DiskWatch(self.workspace.root, sandbox.processes)
@@ -107,11 +114,14 @@ class _Attempt:
             memory_bytes=request.memory_bytes,
             gpus=self.gpus,
             ports={contract.VALIDATOR_PORT: stack.enter_context(self.validator.serving())},
+            mounts=self.provisions.mounts,
             hidden=[*request.hidden, workspace.root.parent.parent, runtime_folder()],
+            image=self.provisions.image,
+            privileged=self.provisions.privileged,
         )
         sandbox = stack.enter_context(BACKENDS[request.sandbox](spec))
         verify_gpus(sandbox, self.gpus)
-        contract.write_instructions(workspace.home, request, sandbox.view)
+        contract.write_instructions(workspace.home, request, sandbox.view, len(cores), self.gpus)
         return sandbox
 
     def _begin_snapshots(self, stack: contextlib.ExitStack, clock: Clock) -> None:

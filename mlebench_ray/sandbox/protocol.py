@@ -32,6 +32,8 @@ class SandboxSpec:
     ports: Mapping[int, Path] = field(default_factory=dict)  # port inside -> Unix socket outside
     mounts: Mapping[Path, Path] = field(default_factory=dict)  # path inside -> read-only source
     hidden: Sequence[Path] = ()  # invisible even below something that is mounted
+    image: str | None = None  # for a container
+    privileged: bool = False
 
 
 @dataclass(frozen=True)
