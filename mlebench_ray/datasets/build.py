@@ -99,7 +99,7 @@ def _cure(competition: Competition, archive: Path | None) -> str:
         folder = Store(archive.parent)
         if md5_of(folder, archive.name, folder.entry(archive.name)) != competition.checksums.zip:
             return (
-                f"{archive} is not the official download either, so fetch that, "
+                f"{archive} is not the official download either, so replace it, "
                 "or pass --skip-verification to use this data as unverified"
             )
     return "correct the recipe, or pass --skip-verification to use this data as unverified"

@@ -28,7 +28,13 @@ class BadCredentials(MlebenchError):
 
 def find_credentials() -> list[Credentials]:
     """All that are there, in the order in which Kaggle's client tries them."""
-    found = [credentials for credentials in (_token(), _key(), _login()) if credentials]
+    found: list[Credentials] = []
+    for look in (_token, _key, _login):
+        try:
+            found += filter(None, [look()])
+        except UsageError:
+            if not found:  # else the broken file would not have been used
+                raise
     for credentials in found:
         text = credentials.username + credentials.secret.get_secret_value()
         if not (text.isascii() and text.isprintable()):

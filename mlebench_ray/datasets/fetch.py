@@ -1,15 +1,17 @@
 """Filling a copy in the node's cache: in parallel, piece by piece, each checked before it counts."""
 
 import os
-import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
+
+from xxhash import xxh3_64
 
 from mlebench_ray.datasets.cache import Copy, note_in_journal, read_journal
 from mlebench_ray.datasets.manifest import PREPARED
 from mlebench_ray.datasets.packs import Index, Pack, WholeFile, unpack
 from mlebench_ray.datasets.parallel import in_parallel
+from mlebench_ray.datasets.streams import read_blocks
 from mlebench_ray.errors import StoreFault
 from mlebench_ray.store import Store
 
@@ -69,30 +71,52 @@ class _Tree:
 
 def _pieces(folder: Store, index: Index, tree: _Tree) -> Iterator[Callable[[], int]]:
     def fetch_pack(pack: Pack) -> int:
-        for name, content in unpack(_read_checked(folder, pack.key, 0, pack.size, pack.crc)):
-            tree.write(name, content)
+        content = bytearray(pack.size)
+
+        def keep(block: bytes, offset: int) -> None:
+            content[offset : offset + len(block)] = block
+
+        _read_checked(folder, pack.key, 0, pack.size, pack.xxh3, keep)
+        for name, member in unpack(content):
+            tree.write(name, member)
         return pack.size
 
     def fetch_range(file: WholeFile, start: int) -> int:
-        size = min(index.piece_bytes, file.size - start)
-        crc = file.crcs[start // index.piece_bytes] if file.crcs else None
-        content = _read_checked(folder, f"{PREPARED}/public/{file.name}", start, size, crc) if size else b""
-        tree.write(file.name, content, start)
+        if size := min(index.piece_bytes, file.size - start):
+            xxh3 = file.xxh3s[start // index.piece_bytes] if file.xxh3s else None
+            key = f"{PREPARED}/public/{file.name}"
+            _read_checked(folder, key, start, start + size, xxh3, partial(tree.write, file.name))
+        else:
+            tree.write(file.name, b"")
         return size
 
     for pack in index.packs:
         yield partial(fetch_pack, pack)
-    for file in index.whole:
-        for start in range(0, max(file.size, 1), index.piece_bytes):
-            yield partial(fetch_range, file, start)
+    # Writes to one file wait for each other in the kernel, so neighbouring pieces belong to different files.
+    starts = [
+        (start, file) for file in index.whole for start in range(0, max(file.size, 1), index.piece_bytes)
+    ]
+    for start, file in sorted(starts, key=lambda piece: piece[0]):
+        yield partial(fetch_range, file, start)
 
 
-def _read_checked(folder: Store, key: str, start: int, size: int, crc: int | None) -> bytes:
+def _read_checked(
+    folder: Store, key: str, start: int, end: int, xxh3: str | None, keep: Callable[[bytes, int], None]
+) -> None:
+    """Hands each block and its offset to `keep`. They are good only if this returns."""
     for _ in range(READS_OF_A_DAMAGED_PIECE):
-        try:
-            content = folder.read(key, start, start + size)
-        except FileNotFoundError as error:
-            raise DamagedData(f"{key} is missing") from error
-        if len(content) == size and (crc is None or zlib.crc32(content) == crc):
-            return content
+        checksum, offset = xxh3_64(), start
+        for block in _blocks(folder, key, start, end):
+            checksum.update(block)
+            keep(block, offset)
+            offset += len(block)
+        if offset == end and xxh3 in (None, checksum.hexdigest()):
+            return
     raise DamagedData(f"{key} has changed since it was prepared")
+
+
+def _blocks(folder: Store, key: str, start: int, end: int) -> Iterator[bytes]:
+    try:
+        yield from read_blocks(folder, key, start, end)
+    except FileNotFoundError as error:
+        raise DamagedData(f"{key} is missing") from error

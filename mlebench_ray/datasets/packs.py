@@ -1,11 +1,11 @@
 """Public data as it lies in a bucket: small files in packs, large ones whole, and an index of both."""
 
-import zlib
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from pydantic import BaseModel, ConfigDict
+from xxhash import xxh3_64_hexdigest
 
 from mlebench_ray.datasets.inventory import digest_of
 from mlebench_ray.datasets.parallel import in_parallel
@@ -27,7 +27,7 @@ class Pack(BaseModel):
 
     key: str  # within the competition's folder
     size: int
-    crc: int
+    xxh3: str
 
 
 class WholeFile(BaseModel):
@@ -35,7 +35,7 @@ class WholeFile(BaseModel):
 
     name: str  # within `public`
     size: int
-    crcs: tuple[int, ...] | None = None  # of each piece; unknown in a folder that was merely copied
+    xxh3s: tuple[str, ...] | None = None  # of each piece; unknown in a folder that was merely copied
 
 
 class Index(BaseModel):
@@ -70,17 +70,19 @@ def write_packs(
 
     def write_pack(names: list[str]) -> Pack:
         content = _pack(names, _read_all(public, names))
-        crc = zlib.crc32(content)
+        xxh3 = xxh3_64_hexdigest(content)
         # Named by its content, so that it never replaces a pack of an earlier preparation.
-        key = f"{PACKS}/{digest_of([names, len(content), crc])[:32]}.arrow"
+        key = f"{PACKS}/{digest_of([names, len(content), xxh3])[:32]}.arrow"
         folder.write(key, content)
         sent(sum(sizes[name] for name in names))
-        return Pack(key=key, size=len(content), crc=crc)
+        return Pack(key=key, size=len(content), xxh3=xxh3)
 
     def measure(name: str) -> WholeFile:
         size = sizes[name]
         ranges = [(start, min(start + PIECE_BYTES, size)) for start in range(0, size, PIECE_BYTES)]
-        return WholeFile(name=name, size=size, crcs=[zlib.crc32(public.read(name, *span)) for span in ranges])
+        return WholeFile(
+            name=name, size=size, xxh3s=[xxh3_64_hexdigest(public.read(name, *span)) for span in ranges]
+        )
 
     groups = _groups(sorted(sizes.keys() - whole), sizes)
     return Index(
@@ -91,10 +93,10 @@ def write_packs(
     )
 
 
-def unpack(content: bytes) -> Iterator[tuple[str, memoryview]]:
+def unpack(content: bytearray) -> Iterator[tuple[str, memoryview]]:
     import pyarrow as pa
 
-    batch = pa.ipc.open_file(content).get_batch(0)
+    batch = pa.ipc.open_file(pa.py_buffer(content)).get_batch(0)
     _, offset_buffer, values = batch["content"].buffers()
     offsets, contents = memoryview(offset_buffer).cast("i"), memoryview(values or b"")
     for number, name in enumerate(batch["name"].to_pylist()):

@@ -1,5 +1,6 @@
 """Everything that can be checked before a long preparation starts: declarations, archives and access."""
 
+import contextlib
 import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -49,11 +50,12 @@ def plan(competitions: Sequence[Competition], data: Store, options: PrepareOptio
             raise
         except MlebenchError as error:
             refused.append(Failure.of(competition, error))
-    if not options.source and not options.credentials:
+    credentials = kaggle.credentials if kaggle else options.credentials
+    if not credentials and not options.source and any(each.source == "kaggle" for each in competitions):
         # Data that looks prepared may yet turn out to need its download.
-        usable = [kaggle.credentials] if kaggle else find_credentials() if _any_from_kaggle(jobs) else []
-        options = options.model_copy(update={"credentials": next(iter(usable), None)})
-    return Plan(options, jobs, refused)
+        with contextlib.suppress(UsageError):
+            credentials = next(iter(find_credentials()), None)
+    return Plan(options.model_copy(update={"credentials": credentials}), jobs, refused)
 
 
 def _resolved(options: PrepareOptions) -> PrepareOptions:
@@ -105,7 +107,3 @@ def _job_from_archive(competition: Competition, source: str) -> Job:
     with folder.fs.open(folder.locate(key), "rb") as file, zipfile.ZipFile(file) as archive:
         unpacked = sum(member.file_size for member in archive.infolist())
     return Job(competition, unpacked, download_bytes=0 if folder.is_local else folder.entry(key).size)
-
-
-def _any_from_kaggle(jobs: list[Job]) -> bool:
-    return any(job.competition.source == "kaggle" for job in jobs)

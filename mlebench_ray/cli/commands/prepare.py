@@ -1,5 +1,7 @@
 """`prepare`: download, split and verify competitions."""
 
+import contextlib
+import sys
 from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
@@ -84,7 +86,8 @@ def prepare(
     )
 
     outcomes: dict[str, Outcome] = {}
-    with progress_display() as show:
+    # Ray tells of lost workers on standard output.
+    with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout), progress_display() as show:
         checked = plan(chosen, data, wishes, partial(show, ""))
         show("", None)
         # A wrong bucket has failed at once by now; later, an outage is waited out.
