@@ -1,6 +1,7 @@
 """`status`, `logs` and `cancel`. They need only the sweep's folder, not its cluster."""
 
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
@@ -24,9 +25,15 @@ def status(
     keep_watching: Annotated[
         bool, typer.Option("--watch", help="Show progress until the sweep ends.")
     ] = False,
+    cluster: options.Cluster = None,
     as_json: options.Json = False,
 ) -> None:
     """Show what runs, what waits and for what, and what is done."""
+    if cluster is not None:
+        _run_on_head(
+            cluster, "status", [out], {"--all": everything, "--watch": keep_watching, "--json": as_json}
+        )
+
     from mlebench_ray.launch.status import is_running, read_status
     from mlebench_ray.results.folder import SweepFolder
 
@@ -50,9 +57,13 @@ def logs(
         typer.Argument(metavar="ATTEMPT", help="Its id or the start of it, or [AGENT/]COMPETITION[/SEED]."),
     ],
     lines: Annotated[int, typer.Option("-n", "--lines", min=1, metavar="N", help="Lines of output.")] = 50,
+    cluster: options.Cluster = None,
     as_json: options.Json = False,
 ) -> None:
     """Show an attempt's exit status, its last output, and why its submission was invalid."""
+    if cluster is not None:
+        _run_on_head(cluster, "logs", [out, attempt], {"--lines": lines, "--json": as_json})
+
     from mlebench_ray.launch.logs import read_log
     from mlebench_ray.results.folder import SweepFolder
 
@@ -71,8 +82,11 @@ def logs(
 
 
 @app.command("cancel")
-def cancel(out: options.SweepFolder, as_json: options.Json = False) -> None:
+def cancel(out: options.SweepFolder, cluster: options.Cluster = None, as_json: options.Json = False) -> None:
     """Stop a sweep. Finished attempts are kept, and the same `sweep` command resumes it."""
+    if cluster is not None:
+        _run_on_head(cluster, "cancel", [out], {"--json": as_json})
+
     from mlebench_ray.launch.status import cancel as cancel_sweep
     from mlebench_ray.results.folder import SweepFolder
 
@@ -85,6 +99,12 @@ def cancel(out: options.SweepFolder, as_json: options.Json = False) -> None:
         say(
             "Cancelled. The same `sweep` command resumes it." if was_running else "This sweep is not running."
         )
+
+
+def _run_on_head(cluster: Path, command: str, operands: list[str], flags: dict[str, object]) -> NoReturn:
+    from mlebench_ray.cli import remote
+
+    raise typer.Exit(remote.on_sweep(cluster, command, operands, flags))
 
 
 def _print_status(found: "SweepStatus", most: int | None) -> None:

@@ -1,0 +1,69 @@
+"""`doctor`: what this machine or a cluster lacks, and how to get it."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from mlebench_ray.cli import options
+from mlebench_ray.cli.output import print_json, say
+from mlebench_ray.errors import UsageError
+from mlebench_ray.text import one_line
+
+if TYPE_CHECKING:
+    from mlebench_ray.launch.checkup import Finding
+
+app = typer.Typer()
+
+
+@app.command("doctor")
+def doctor(
+    data_dir: options.DataDir = None,
+    out: Annotated[
+        str | None, typer.Option("--out", metavar="PATH|URL", help="Where a sweep would put its results.")
+    ] = None,
+    address: options.Address = None,
+    cluster: options.Cluster = None,
+    as_json: options.Json = False,
+) -> None:
+    """Check the sandbox, GPUs, disk, stores and credentials, here or on every node of a cluster."""
+    from mlebench_ray.launch.checkup import check_credentials
+    from mlebench_ray.launch.doctor import check_nodes
+
+    flags = {"--data-dir": data_dir, "--out": out}
+    for flag, value in flags.items():
+        if value is not None and not value.strip():
+            raise UsageError(f"{flag} is empty; give a path or a URL.")
+    if cluster is None:
+        findings = check_nodes(data_dir, out, address)
+    else:
+        findings = _ask_head(cluster, flags | {"--address": address})
+    findings += check_credentials()
+
+    is_ready = all(each.level != "problem" for each in findings)
+    if as_json:
+        print_json({"ok": is_ready, "findings": [each.model_dump() for each in findings]})
+    else:
+        _print(findings)
+        say("Nothing here would stop a sweep." if is_ready else "Each problem above would stop a sweep.")
+    raise typer.Exit(0 if is_ready else 1)
+
+
+def _ask_head(cluster: Path, flags: dict[str, str | None]) -> list["Finding"]:
+    from mlebench_ray.cli import remote
+    from mlebench_ray.launch.checkup import HERE, Finding
+
+    status, output = remote.doctor(cluster, flags)
+    if not output:
+        raise typer.Exit(status)
+    # The credentials that count are this machine's, not the head's.
+    return [Finding(**each) for each in json.loads(output)["findings"] if each["node"] != HERE]
+
+
+def _print(findings: list["Finding"]) -> None:
+    for node in dict.fromkeys(each.node for each in findings):
+        say(f"{one_line(node)}:")
+        for each in findings:
+            if each.node == node:
+                say(f"  {each.level:<9}{each.check:<10}{one_line(each.detail)}")

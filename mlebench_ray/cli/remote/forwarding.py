@@ -1,0 +1,145 @@
+"""Turns each command into a request that means the same on the head."""
+
+import io
+import os
+import tempfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from pydantic import SecretStr
+
+from mlebench_ray.catalog.competition import Competition
+from mlebench_ray.cli.remote.calling import call_head
+from mlebench_ray.cli.remote.messages import Folder, Place, Request
+from mlebench_ray.datasets.credentials import Credentials, find_credentials
+from mlebench_ray.errors import UsageError
+from mlebench_ray.locations import bundled
+from mlebench_ray.plan.folders import PackedFolder, pack
+from mlebench_ray.plan.spec import SweepSpec
+from mlebench_ray.store import Store
+
+Flags = Mapping[str, object]  # None and False mean that the flag is not given
+Parcel = tuple[Folder, bytes]
+
+_LOCATIONS = ("--out", "--data-dir", "--from", "--assets")
+_LOGIN = "MLEBENCH_RAY_FORWARDED_KAGGLE_LOGIN"  # Kaggle has no variable for a saved login
+
+
+def sweep(cluster: Path, spec: SweepSpec, flags: Flags) -> int:
+    from mlebench_ray.launch.inputs import resolve
+
+    is_real = not flags.get("--dry-run")
+    if is_real and not spec.out:
+        raise UsageError("--cluster needs an --out that every node sees; give one like s3://bucket/runs/a.")
+    with tempfile.TemporaryDirectory() as unused:  # only the head need have access to the real --out
+        inputs = resolve(spec.model_copy(update={"out": unused}))
+    parcels = _competition_parcels(inputs.competitions, inputs.folders)
+    for agent in {agent.name: agent for agent in inputs.agents.values()}.values():
+        packed, is_built_in = inputs.folders[agent.folder], agent.folder.parent == bundled("agents")
+        parcels.append(_parcel("agent", agent.name, agent.folder, packed, is_built_in))
+    out, data_dir = _url("--out", spec.out), _data_dir(spec.data_dir)
+    places = [Place(flag="--out", url=out)] if out else []
+    places += [Place(flag="--data-dir", url=data_dir)] if data_dir or is_real else []
+    request = _request(cluster, "sweep", flags, parcels)
+    request.spec = spec.model_dump(mode="json") | {"out": out, "data_dir": data_dir, "list_file": None}
+    request.places = places
+    request.secrets = inputs.secrets() if is_real else {}
+    request.needs_ray = request.outlives_terminal = is_real
+    return call_head(request, [content for _, content in parcels])
+
+
+def prepare(cluster: Path, competitions: list[Competition], flags: Flags) -> int:
+    data_dir = _data_dir(flags.get("--data-dir"))
+    parcels = _competition_parcels(competitions, {each.folder: pack(each.folder) for each in competitions})
+    request = _request(cluster, "prepare", {**flags, "--data-dir": data_dir}, parcels)
+    request.places += [] if data_dir else [Place(flag="--data-dir", url=None)]
+    if not flags.get("--from") and any(each.source == "kaggle" for each in competitions):
+        request.secrets = _kaggle_variables()
+    request.needs_ray = request.outlives_terminal = True
+    return call_head(request, [content for _, content in parcels])
+
+
+def on_sweep(cluster: Path, command: str, operands: list[str], flags: Flags) -> int:
+    """A command whose first operand is a sweep's folder."""
+    out = _url("OUT", operands[0]) or ""
+    request = _request(cluster, command, flags)
+    request.operands = [out, *operands[1:]]
+    request.places.append(Place(flag="OUT", url=out))
+    request.needs_ray = command == "regrade"
+    request.outlives_terminal = command in ("regrade", "cancel")
+    return call_head(request)
+
+
+def doctor(cluster: Path, flags: Flags) -> tuple[int, str]:
+    """The exit status and the output of `doctor --json` on the head."""
+    flags = {**flags, "--data-dir": _data_dir(flags.get("--data-dir")), "--json": True}
+    request = _request(cluster, "doctor", flags)
+    request.places = []  # what is wrong with them is for the doctor to say
+    request.needs_ray = True
+    output = io.StringIO()
+    return call_head(request, stdout=output), output.getvalue()
+
+
+def forwarded_login() -> Credentials | None:
+    """On the head: the saved Kaggle login of the machine that sent this command."""
+    token = os.environ.get(_LOGIN)
+    return Credentials(kind="login", secret=SecretStr(token), origin="your saved login") if token else None
+
+
+def _request(cluster: Path, command: str, flags: Flags, parcels: Iterable[Parcel] = ()) -> Request:
+    if flags.get("--address") is not None:
+        raise UsageError("--cluster and --address each name a cluster; give one of them.")
+    given = {name: value for name, value in flags.items() if value is not None and value is not False}
+    urls = {name: _url(name, given[name]) for name in _LOCATIONS if name in given}
+    return Request(
+        cluster_file=str(cluster),
+        command=command,
+        flags=[name if value is True else f"{name}={value}" for name, value in (given | urls).items()],
+        places=[Place(flag=name, url=url) for name, url in urls.items()],
+        folders=[folder for folder, _ in parcels],
+    )
+
+
+def _url(flag: str, location: object) -> str | None:
+    if location is not None and not str(location).strip():
+        raise UsageError(f"{flag} is empty; give a path or a URL.")
+    return None if location is None else Store(str(location)).url
+
+
+def _data_dir(given: object) -> str | None:
+    """This machine's default counts only if it is a bucket."""
+    default = os.environ.get("MLEBENCH_RAY_DATA_DIR")
+    if given is None and default and not Store(default).is_local:
+        given = default
+    return _url("--data-dir", given)
+
+
+def _competition_parcels(
+    competitions: list[Competition], packed: Mapping[Path, PackedFolder]
+) -> list[Parcel]:
+    return [
+        _parcel("competition", each.id, each.folder, packed[each.folder], each.is_built_in)
+        for each in competitions
+    ]
+
+
+def _parcel(kind: str, name: str, folder: Path, packed: PackedFolder, is_built_in: bool) -> Parcel:
+    size = None if is_built_in else len(packed.content)
+    named = Folder(kind=kind, name=name, folder_name=folder.name, sha256=packed.sha256, size=size)
+    return named, b"" if is_built_in else packed.content
+
+
+def _kaggle_variables() -> dict[str, str]:
+    found = find_credentials()
+    variables = {}
+    for credentials in found:
+        secret = credentials.secret.get_secret_value()
+        if credentials.kind == "token":
+            variables["KAGGLE_API_TOKEN"] = secret
+        elif credentials.kind == "key":
+            variables |= {"KAGGLE_USERNAME": credentials.username, "KAGGLE_KEY": secret}
+        elif len(found) == 1:  # on the head, it would go before the others
+            variables[_LOGIN] = secret
+    if url := os.environ.get("MLEBENCH_RAY_KAGGLE_URL"):
+        variables["MLEBENCH_RAY_KAGGLE_URL"] = url
+    return variables

@@ -1,0 +1,53 @@
+"""What the two ends of the ssh connection say to each other.
+
+The head greets, gets a `Request` on one line and then the bytes of its folders, and sends replies.
+"""
+
+import importlib.metadata
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+# Starts every reply, since the head's login scripts may print too.
+MARK = b"\x1emlebench-ray "
+
+
+class Folder(BaseModel):
+    """An agent or a competition. A built-in one is named but not sent."""
+
+    kind: Literal["agent", "competition"]
+    name: str
+    folder_name: str
+    sha256: str
+    size: int | None
+
+
+class Place(BaseModel):
+    flag: str
+    url: str | None  # None for the head's default data folder
+
+
+class Request(BaseModel):
+    cluster_file: str
+    command: str
+    flags: list[str] = []
+    operands: list[str] = []
+    spec: dict[str, Any] | None = None
+    folders: list[Folder] = []
+    places: list[Place] = []
+    needs_ray: bool = False
+    outlives_terminal: bool = False
+    secrets: dict[str, str] = Field(default_factory=dict, repr=False)
+    store_access: dict[str, str] = Field(default_factory=dict, repr=False)
+
+
+class Reply(BaseModel):
+    kind: Literal["greeting", "stdout", "stderr", "exit"]
+    text: str = ""
+
+    def encoded(self) -> bytes:
+        return MARK + self.model_dump_json().encode() + b"\n"
+
+
+def release() -> str:
+    return importlib.metadata.version("mlebench-ray")

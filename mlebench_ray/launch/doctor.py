@@ -1,0 +1,104 @@
+"""Checks this machine or, where there is a cluster, every live node of it."""
+
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import TYPE_CHECKING
+
+from mlebench_ray.cluster.connection import connected, is_cluster_available
+from mlebench_ray.errors import MlebenchError, UsageError
+from mlebench_ray.launch.checkup import HERE, Finding, Verdict, check_machine, finding
+from mlebench_ray.locations import default_data_dir
+from mlebench_ray.plan.configuration import Resources
+from mlebench_ray.store import Store
+
+if TYPE_CHECKING:
+    from mlebench_ray.cluster.capacity import Capacity, Node
+    from mlebench_ray.cluster.shipping import NodeEnvironment
+
+CLUSTER = "cluster"
+NODES_AT_ONCE = 32
+
+
+def check_nodes(data_dir: str | None, out: str | None, address: str | None) -> list[Finding]:
+    data, out = Store(data_dir or default_data_dir()), out and Store(out).url
+    try:
+        if not is_cluster_available(address):
+            return check_machine(HERE, data.url, out)
+        with connected(address):
+            return _check_cluster(data, data_dir is None, out)
+    except UsageError:
+        raise
+    except MlebenchError as error:
+        return [Finding(node=CLUSTER, check="ray", level="problem", detail=str(error))]
+
+
+def _check_cluster(data: Store, is_default: bool, out: str | None) -> list[Finding]:
+    from mlebench_ray.cluster.capacity import read_capacity
+
+    capacity = read_capacity()
+    findings = [finding(CLUSTER, "ray", partial(_nodes, capacity))]
+    usable = {}
+    for name, store in {"data-dir": data, **({"out": Store(out)} if out else {})}.items():
+        shared = finding(CLUSTER, name, partial(_shared, f"--{name}", store, capacity))
+        if shared.level == "ok":
+            usable[name] = store.url
+        else:
+            # A sweep may well be given another --data-dir than the default.
+            shared.level = "warning" if store is data and is_default else "problem"
+            findings.append(shared)
+    with ThreadPoolExecutor(NODES_AT_ONCE) as pool:
+        ask = partial(_ask, data_dir=usable.get("data-dir"), out=usable.get("out"))
+        for answers in pool.map(ask, sorted(capacity.live, key=_title)):
+            findings += answers
+    return findings
+
+
+def _nodes(capacity: "Capacity") -> Verdict:
+    from mlebench_ray.cluster.shipping import require_same_release
+
+    require_same_release(capacity)
+    if not capacity.fitting(Resources(1, 0, None)):
+        return "problem", "No node, present or launchable, offers a CPU; add a worker."
+    types = ", ".join(f"{node.count} {node.name}" for node in capacity.launchable)
+    return "ok", f"live nodes: {len(capacity.live)}" + (
+        types and f"; checked only once launched: up to {types}"
+    )
+
+
+def _shared(flag: str, store: Store, capacity: "Capacity") -> Verdict:
+    from mlebench_ray.cluster.shipping import require_shared
+
+    require_shared(flag, store, capacity)
+    return "ok", "every node sees it"
+
+
+def _title(node: "Node") -> str:
+    from mlebench_ray.cluster.capacity import HEAD
+
+    return f"{'head' if HEAD in node.resources else 'worker'} {node.host} {node.name[:6]}"
+
+
+def _ask(node: "Node", data_dir: str | None, out: str | None) -> list[Finding]:
+    from mlebench_ray.cluster.capacity import on_nodes
+    from mlebench_ray.cluster.shipping import NodeEnvironment
+
+    environment = NodeEnvironment.of_launcher(is_embedded=False)
+    gpus, runs_attempts = node.resources.get("GPU", 0), bool(node.resources.get("CPU"))
+    try:
+        return on_nodes([node], _check_there, environment, _title(node), data_dir, out, gpus, runs_attempts)[
+            0
+        ]
+    except MlebenchError as error:
+        return [Finding(node=_title(node), check="ray", level="problem", detail=str(error))]
+
+
+def _check_there(
+    environment: "NodeEnvironment",
+    node: str,
+    data_dir: str | None,
+    out: str | None,
+    gpus: float,
+    runs_attempts: bool,
+) -> list[Finding]:
+    environment.apply()
+    return check_machine(node, data_dir, out, gpus, runs_attempts)

@@ -1,0 +1,18 @@
+#!/usr/bin/env bash
+# Restarts Ray on a node with the settings that sweeps need. The arguments go to `ray start`.
+set -euo pipefail
+
+ray=~/.mlebench-ray/bin/ray
+
+export RAY_USAGE_STATS_ENABLED=0
+# Agents would inherit a nice value of 15.
+export RAY_worker_niceness=0
+# Each sandbox has its own cap; Ray's monitor would kill an innocent neighbour.
+export RAY_memory_monitor_refresh_ms=0
+# The launcher sets these for every command that it runs.
+unset OMP_NUM_THREADS PYTHONWARNINGS
+
+ulimit -n 65536 2>/dev/null || ulimit -n "$(ulimit -Hn)"
+"$ray" stop
+# Only small messages pass through Ray, so nearly all memory is left to the attempts.
+exec "$ray" start --disable-usage-stats --object-store-memory=268435456 "$@"
