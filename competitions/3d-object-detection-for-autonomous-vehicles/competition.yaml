@@ -13,6 +13,16 @@ leaderboard:
   teams: 546
   thresholds: {gold: 0.139, silver: 0.053, bronze: 0.046, median: 0.042}
 
+preparation:
+  read: train.csv
+  split: {test_size: 0.2, seed: 0}
+  tables:
+    public/train.csv: train
+    private/test.csv: test
+    public/sample_submission.csv: {columns: [Id], set: {PredictionString: ""}}
+  settings:
+    on_both_sides: [attribute.json, category.json, sensor.json, visibility.json]
+
 grading:
   id: Id
   targets: PredictionString

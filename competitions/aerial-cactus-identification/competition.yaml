@@ -12,6 +12,17 @@ leaderboard:
   teams: 1221
   thresholds: {gold: 1.0, silver: 1.0, bronze: 1.0, median: 0.9991}
 
+preparation:
+  read: train.csv
+  split: {test_size: 0.19, seed: 0}
+  disjoint: [id]
+  tables:
+    public/train.csv: train
+    private/test.csv: test
+    public/sample_submission.csv: {columns: [id, has_cactus], set: {has_cactus: 0.5}}
+  media:
+    - {from: "train.zip!train/{id}", train: public/train.zip!, test: public/test.zip!}
+
 grading:
   id: id
   targets: has_cactus

@@ -13,6 +13,15 @@ leaderboard:
   teams: 1095
   thresholds: {gold: 0.928, silver: 0.921, bronze: 0.915, median: 0.904}
 
+preparation:
+  split: {test_size: 5000, seed: 42}
+  tables:
+    private/test.csv: test
+    public/sample_submission.csv: {set: {Label: 0}}
+  media:
+    - {from: "{@source}", test: "public/Test/{Id}", hide_origin: true}
+  settings: {draw_seed: 0, methods: [JMiPOD, JUNIWARD, UERD]}
+
 grading:
   id: Id
   targets: Label

@@ -13,6 +13,10 @@ leaderboard:
   thresholds: {gold: 5.37017, silver: 5.54372, bronze: 5.55209, median: 5.55211}
 sample_submission: private/sample_submission.csv
 
+preparation:
+  split: {test_size: 0.01, seed: 0}
+  settings: {lines: 30301028}
+
 grading:
   id: id
   targets: sentence

@@ -13,6 +13,15 @@ leaderboard:
   thresholds: {gold: 0.77604, silver: 0.73526, bronze: 0.70898, median: 0.44055}
 answers: private/answers.csv
 
+preparation:
+  split: {test_size: 0.1, seed: 0}
+  disjoint: [_id]
+  tables:
+    private/answers.csv: {sort: _id}
+    public/sample_submission.csv: {sort: _id, set: {category_id: 1000010653}}
+  files: {category_names.csv: public/}
+  settings: {example_products: 100}
+
 grading:
   id: _id
   targets: category_id

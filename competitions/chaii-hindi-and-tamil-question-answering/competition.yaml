@@ -12,6 +12,15 @@ leaderboard:
   teams: 943
   thresholds: {gold: 0.76305, silver: 0.73984, bronze: 0.73725, median: 0.72756}
 
+preparation:
+  read: train.csv
+  split: {test_size: 0.1, seed: 0}
+  tables:
+    public/train.csv: train
+    public/test.csv: {drop: [answer_text, answer_start]}
+    private/test.csv: {columns: [id, answer_text], rename: {answer_text: PredictionString}}
+    public/sample_submission.csv: {columns: [id], set: {PredictionString: dummy text}}
+
 grading:
   id: id
   targets: PredictionString

@@ -15,6 +15,12 @@ leaderboard:
 answers: private/answers.csv
 sample_submission: public/sampleSubmission.csv
 
+preparation:
+  split: {test_size: 0.2, seed: 0}
+  tables:
+    private/answers.csv: test
+    public/sampleSubmission.csv: {set: {value: 1}}
+
 grading:
   id: id
   targets: value

@@ -13,6 +13,21 @@ leaderboard:
   thresholds: {gold: 0.03882, silver: 0.05038, bronze: 0.06127, median: 0.12216}
 answers: private/answers.csv
 
+preparation:
+  split: {test_size: 0.1, seed: 0}
+  renumber: {column: id, start: 1}
+  tables:
+    private/answers.csv: {columns: [id, label]}
+    public/sample_submission.csv: {columns: [id], set: {label: 0.5}}
+  media:
+    - from: train.zip!train/{@id}
+      train: public/train/{animal}.{number}.jpg
+      test: public/test/{id}.jpg
+      hide_origin: true
+    - from: train.zip!train/{@id}
+      train: public/train.zip!{animal}.{number}.jpg
+      test: public/test.zip!{id}.jpg
+
 grading:
   id: id
   targets: label

@@ -12,6 +12,16 @@ leaderboard:
   teams: 371
   thresholds: {gold: 0.79479, silver: 0.76177, bronze: 0.71345, median: 0.60685}
 
+preparation:
+  read: {path: Train.zip!Train.csv, types: {Id: str, Title: str, Body: str, Tags: str}}
+  split: {test_size: 0.1, seed: 0}
+  batch_rows: 200000
+  tables:
+    public/train.csv: train
+    private/test.csv: test
+    public/test.csv: {drop: [Tags]}
+    public/sample_submission.csv: {set: {Tags: "javascript c# python php java"}}
+
 grading:
   id: Id
   targets: Tags

@@ -12,6 +12,13 @@ leaderboard:
   teams: 418
   thresholds: {gold: 0.74399, silver: 0.7181, bronze: 0.69233, median: 0.54819}
 
+preparation:
+  fetch:
+    FSDKaggle2019.meta.zip: https://zenodo.org/records/3612637/files/FSDKaggle2019.meta.zip?download=1
+  read: FSDKaggle2019.meta.zip!FSDKaggle2019.meta/test_post_competition.csv
+  tables:
+    private/test.csv: test
+
 grading:
   id: fname
   columns: ordered

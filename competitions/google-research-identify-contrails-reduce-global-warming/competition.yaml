@@ -14,6 +14,15 @@ leaderboard:
   thresholds: {gold: 0.71059, silver: 0.6936, bronze: 0.67929, median: 0.63819}
 answers: private/answers.csv
 
+preparation:
+  # The test part is as large as Kaggle's validation set.
+  split: {seed: 0}
+  tables:
+    private/answers.csv: test
+    public/sample_submission.csv: {derive: {encoded_pixels: "{@guess}"}}
+  files: {validation: public/, validation_metadata.json: public/}
+  settings: {sample_seed: 0, sample_guesses: [1 3 10 5, "-"]}
+
 grading:
   id: record_id
   targets: encoded_pixels

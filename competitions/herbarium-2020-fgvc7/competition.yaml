@@ -13,6 +13,13 @@ leaderboard:
   thresholds: {gold: 0.63151, silver: 0.2805, bronze: 0.05334, median: 0.05334}
 answers: private/answers.csv
 
+preparation:
+  split: {test_size: 0.2, seed: 0}
+  tables:
+    private/answers.csv: test
+    public/sample_submission.csv: {set: {Predicted: 0}}
+  settings: {smallest_drawn: 5, shuffle_seed: 0}
+
 grading:
   id: Id
   targets: Predicted

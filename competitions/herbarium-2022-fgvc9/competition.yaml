@@ -13,6 +13,13 @@ leaderboard:
   thresholds: {gold: 0.84602, silver: 0.75373, bronze: 0.5965, median: 0.22549}
 answers: private/answers.csv
 
+preparation:
+  split: {test_size: 0.2, seed: 0}
+  tables:
+    private/answers.csv: test
+    public/sample_submission.csv: {set: {Predicted: 42}}
+  settings: {smallest_drawn: 1, shuffle_seed: 0}
+
 grading:
   id: Id
   targets: Predicted

@@ -13,6 +13,18 @@ leaderboard:
   thresholds: {gold: 0.9835, silver: 0.9798, bronze: 0.9738, median: 0.9477}
 answers: private/answers.csv
 
+preparation:
+  read: train_labels.csv
+  # The test share is Kaggle's.
+  split: {seed: 0, order: raw}
+  disjoint: [id]
+  tables:
+    public/train_labels.csv: train
+    private/answers.csv: test
+    public/sample_submission.csv: {columns: [id, label], set: {label: 0}}
+  media:
+    - {from: "train/{id}.tif", train: public/train/, test: public/test/}
+
 grading:
   id: id
   targets: label

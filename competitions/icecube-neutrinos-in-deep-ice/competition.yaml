@@ -12,6 +12,13 @@ leaderboard:
   teams: 813
   thresholds: {gold: 0.977306, silver: 1.007885, bronze: 1.018571, median: 1.019959}
 
+preparation:
+  split: {test_size: 0.1, seed: 0}
+  tables:
+    private/test.csv: test
+    public/sample_submission.csv: {set: {azimuth: 1, zenith: 1}}
+  files: {sensor_geometry.csv: public/}
+
 grading:
   id: event_id
   targets: [azimuth, zenith]

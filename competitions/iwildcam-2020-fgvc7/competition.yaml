@@ -13,6 +13,17 @@ leaderboard:
   thresholds: {gold: 0.778, silver: 0.688, bronze: 0.594, median: 0.524}
 answers: private/answers.csv
 
+preparation:
+  split: {test_size: 0.22, seed: 0}
+  disjoint: [id]
+  tables:
+    private/answers.csv: answers
+    public/sample_submission.csv: sample
+  media:
+    - {from: "train/{id}.jpg", train: public/train/, test: public/test/}
+  files: {iwildcam2020_megadetector_results.json: public/}
+  settings: {sample_seed: 0, sample_categories: 676}
+
 grading:
   id: Id
   targets: Category

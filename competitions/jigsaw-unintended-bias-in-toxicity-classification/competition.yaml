@@ -13,6 +13,14 @@ leaderboard:
   teams: 2634
   thresholds: {gold: 0.94608, silver: 0.94304, bronze: 0.94088, median: 0.93417}
 
+preparation:
+  parts:
+    test: {path: test_private_expanded.csv, columns: 45}
+  tables:
+    public/test.csv: {columns: [id, comment_text]}
+    public/sample_submission.csv: {columns: [id], set: {prediction: 0.0}}
+  files: {train.csv: public/, test_private_expanded.csv: private/test.csv}
+
 grading:
   id: id
   targets: prediction

@@ -13,6 +13,17 @@ leaderboard:
   thresholds: {gold: 0.83583, silver: 0.83518, bronze: 0.83471, median: 0.828265}
 answers: private/answers.csv
 
+preparation:
+  read: {path: train.csv, columns: [essay_id, full_text, score]}
+  split: {test_size: 0.1, seed: 0}
+  disjoint: [essay_id]
+  tables:
+    public/train.csv: train
+    private/answers.csv: test
+    public/test.csv: {drop: [score]}
+    public/sample_submission.csv: {rows: sample, columns: [essay_id, score]}
+  settings: {sample_seed: 42}
+
 grading:
   id: essay_id
   targets: score

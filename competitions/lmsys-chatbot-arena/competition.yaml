@@ -13,6 +13,17 @@ leaderboard:
   thresholds: {gold: 0.98392, silver: 0.99277, bronze: 1.00283, median: 1.05212}
 answers: private/answers.csv
 
+preparation:
+  read: train.csv
+  split: {test_size: 0.1, seed: 0}
+  disjoint: [id]
+  classes: [winner_model_a, winner_model_b, winner_tie]
+  tables:
+    public/train.csv: train
+    private/answers.csv: test
+    public/test.csv: {drop: [model_a, model_b, winner_model_a, winner_model_b, winner_tie]}
+    public/sample_submission.csv: {columns: [id], uniform: true}
+
 grading:
   id: id
   targets: [winner_model_a, winner_model_b, winner_tie]

@@ -14,6 +14,13 @@ leaderboard:
 answers: private/answers.csv
 sample_submission: public/sampleSubmission.csv
 
+preparation:
+  # The test share is Kaggle's.
+  split: {seed: 0}
+  tables:
+    private/answers.csv: test
+    public/sampleSubmission.csv: {set: {ClassId: 0}}
+
 grading:
   id: Id
   targets: ClassId

@@ -12,6 +12,20 @@ leaderboard:
   teams: 657
   thresholds: {gold: 0.98732, silver: 0.98617, bronze: 0.98387, median: 0.96889}
 
+preparation:
+  read: train.csv
+  split: {train_size: 0.75, seed: 0}
+  disjoint: [image_id]
+  tables:
+    public/train.csv: train
+    private/test.csv: test
+    public/sample_submission.csv: {columns: [image_id], set: {label: ""}}
+  media:
+    - from: train_images/{label}/{image_id}
+      train: public/train_images/{label}/
+      test: public/test_images/
+      hide_origin: true
+
 grading:
   id: image_id
   targets: label

@@ -12,6 +12,19 @@ leaderboard:
   teams: 3538
   thresholds: {gold: 16.95041, silver: 17.06636, bronze: 17.0971, median: 17.702984999999998}
 
+preparation:
+  read: train.csv
+  split: {test_size: 0.1, seed: 0}
+  disjoint: [Id]
+  tables:
+    public/train.csv: train
+    private/test.csv: test
+    public/test.csv: {drop: [Pawpularity]}
+    public/sample_submission.csv: {rows: sample, columns: [Id, Pawpularity]}
+  media:
+    - {from: "train/{Id}.jpg", train: public/train/, test: public/test/}
+  settings: {sample_seed: 0}
+
 grading:
   id: Id
   targets: Pawpularity

@@ -13,6 +13,17 @@ leaderboard:
   thresholds: {gold: 0.8612, silver: 0.85305, bronze: 0.83508, median: 0.754445}
 answers: private/answers.csv
 
+preparation:
+  read: train.csv
+  split: {test_size: 0.2, seed: 0}
+  disjoint: [image]
+  tables:
+    public/train.csv: train
+    private/answers.csv: test
+    public/sample_submission.csv: {columns: [image, labels], set: {labels: healthy}}
+  media:
+    - {from: "train_images/{image}", train: public/train_images/, test: public/test_images/}
+
 grading:
   id: image
   targets: labels

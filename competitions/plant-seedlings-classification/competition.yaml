@@ -13,6 +13,15 @@ leaderboard:
   thresholds: {gold: 0.99244, silver: 0.98614, bronze: 0.98236, median: 0.95591}
 answers: private/answers.csv
 
+preparation:
+  split: {test_size: 0.14, seed: 0}
+  disjoint: [file]
+  tables:
+    private/answers.csv: test
+    public/sample_submission.csv: {set: {species: Sugar beet}}
+  media:
+    - {from: "train/{species}/{file}", train: "public/train/{species}/", test: public/test/, hide_origin: true}
+
 grading:
   id: file
   targets: species

@@ -12,6 +12,17 @@ leaderboard:
   teams: 621
   thresholds: {gold: 3971366.0, silver: 4808057.0, bronze: 4999330.0, median: 6300677.0}
 
+preparation:
+  read: {path: train.csv, columns: [segment_id, time_to_eruption]}
+  split: {test_size: 0.1, seed: 0}
+  disjoint: [segment_id]
+  tables:
+    public/train.csv: train
+    private/test.csv: test
+    public/sample_submission.csv: {set: {time_to_eruption: 0}}
+  media:
+    - {from: "train/{segment_id}.csv", train: public/train/, test: public/test/}
+
 grading:
   id: segment_id
   targets: time_to_eruption

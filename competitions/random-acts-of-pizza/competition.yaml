@@ -13,6 +13,13 @@ leaderboard:
   thresholds: {gold: 0.97908, silver: 0.76482, bronze: 0.6921, median: 0.5995950000000001}
 sample_submission: public/sampleSubmission.csv
 
+preparation:
+  # The test share is Kaggle's.
+  split: {seed: 0}
+  tables:
+    private/test.csv: test
+    public/sampleSubmission.csv: {set: {requester_received_pizza: 0}}
+
 grading:
   id: request_id
   targets: requester_received_pizza

@@ -13,6 +13,28 @@ leaderboard:
   teams: 1547
   thresholds: {gold: 0.97357, silver: 0.97152, bronze: 0.9709, median: 0.9675}
 
+preparation:
+  read: train.csv
+  split: {test_size: 0.1, seed: 0}
+  tables:
+    public/train.csv: train
+    private/test.csv: test
+    public/train_annotations.csv: {from: train_annotations.csv, rows: train, match: StudyInstanceUID}
+    public/sample_submission.csv:
+      columns: [StudyInstanceUID]
+      set:
+        ETT - Abnormal: 0
+        ETT - Borderline: 0
+        ETT - Normal: 0
+        NGT - Abnormal: 0
+        NGT - Borderline: 0
+        NGT - Incompletely Imaged: 0
+        NGT - Normal: 0
+        CVC - Abnormal: 0
+        CVC - Borderline: 0
+  media:
+    - {from: "train/{StudyInstanceUID}.jpg", train: public/train/, test: public/test/}
+
 grading:
   id: StudyInstanceUID
   targets:

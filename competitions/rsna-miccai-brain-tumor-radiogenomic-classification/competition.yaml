@@ -12,6 +12,16 @@ leaderboard:
   teams: 1556
   thresholds: {gold: 0.60096, silver: 0.5815, bronze: 0.57449, median: 0.52553}
 
+preparation:
+  read: {path: train_labels.csv, types: {BraTS21ID: str, MGMT_value: int64}}
+  split: {test_size: 0.1, seed: 0}
+  tables:
+    public/train_labels.csv: train
+    private/test.csv: test
+    public/sample_submission.csv: {set: {MGMT_value: 0.5}}
+  media:
+    - {from: "train/{BraTS21ID}", train: public/train/, test: public/test/}
+
 grading:
   id: BraTS21ID
   targets: MGMT_value

@@ -12,6 +12,15 @@ leaderboard:
   teams: 2288
   thresholds: {gold: 0.82066, silver: 0.81388, bronze: 0.80967, median: 0.79565}
 
+preparation:
+  read: train.csv
+  split: {test_size: 0.1, seed: 0}
+  tables:
+    public/train.csv: train
+    private/test.csv: test
+    public/test.csv: {drop: [Transported]}
+    public/sample_submission.csv: {columns: [PassengerId], set: {Transported: false}}
+
 grading:
   id: PassengerId
   targets: Transported

@@ -12,6 +12,18 @@ leaderboard:
   teams: 1242
   thresholds: {gold: 0.16506, silver: 0.26996, bronze: 0.29381, median: 0.418785}
 
+preparation:
+  read: train.zip!train.csv
+  split: {test_size: 0.1, seed: 0}
+  classes: [EAP, HPL, MWS]
+  tables:
+    public/train.csv: train
+    public/test.csv: {drop: [author]}
+    private/test.csv: {columns: [id], one_hot: author}
+    public/sample_submission.csv:
+      columns: [id]
+      set: {EAP: 0.403493538995863, HPL: 0.287808366106543, MWS: 0.308698094897594}
+
 grading:
   id: id
   targets: [EAP, HPL, MWS]

@@ -13,6 +13,17 @@ leaderboard:
   teams: 1636
   thresholds: {gold: 0.34728, silver: 0.35175, bronze: 0.3534, median: 0.363095}
 
+preparation:
+  split: {test_size: 0.1, seed: 0}
+  csv: {float_format: "%.10f"}
+  classes: [reactivity, deg_Mg_pH10, deg_pH10, deg_Mg_50C, deg_50C]
+  tables:
+    private/test.csv: bases
+    public/sample_submission.csv:
+      rows: bases
+      columns: [id_seqpos]
+      set: {reactivity: 0.0, deg_Mg_pH10: 0.0, deg_pH10: 0.0, deg_Mg_50C: 0.0, deg_50C: 0.0}
+
 grading:
   id: id_seqpos
   targets: [reactivity, deg_Mg_pH10, deg_Mg_50C]

@@ -13,6 +13,14 @@ leaderboard:
   thresholds: {gold: 0.11374, silver: 0.13753, bronze: 0.14552, median: 0.20371}
 sample_submission: private/sample_submission.csv
 
+preparation:
+  split: {test_size: 0.2, seed: 0}
+  disjoint: [id]
+  tables:
+    private/test.csv: test
+    private/sample_submission.csv: {set: {is_iceberg: 0.5}}
+    public/sample_submission.csv.7z!sample_submission.csv: {set: {is_iceberg: 0.5}}
+
 grading:
   id: id
   targets: is_iceberg

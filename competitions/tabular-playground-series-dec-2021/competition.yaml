@@ -12,6 +12,16 @@ leaderboard:
   teams: 1189
   thresholds: {gold: 0.9566, silver: 0.95658, bronze: 0.95658, median: 0.95342}
 
+preparation:
+  read: train.csv
+  split: {test_size: 0.1, seed: 0}
+  disjoint: [Id]
+  tables:
+    public/train.csv: train
+    private/test.csv: test
+    public/test.csv: {drop: [Cover_Type]}
+    public/sample_submission.csv: {columns: [Id], set: {Cover_Type: 2}}
+
 grading:
   id: Id
   targets: Cover_Type

@@ -13,6 +13,17 @@ leaderboard:
   thresholds: {gold: 0.99823, silver: 0.99822, bronze: 0.99818, median: 0.972675}
 perfect_submission: private/gold_submission.csv
 
+preparation:
+  read: train.csv
+  split: {test_size: 100000, seed: 0}
+  renumber: {column: id, continued: true}
+  tables:
+    public/train.csv: train
+    private/test.csv: test
+    public/test.csv: {drop: [target]}
+    private/gold_submission.csv: {columns: [id, target]}
+    public/sample_submission.csv: {columns: [id], set: {target: 0.5}}
+
 grading:
   id: id
   targets: target

@@ -15,6 +15,13 @@ leaderboard:
 answers: private/test.jsonl
 perfect_submission: private/gold_submission.csv
 
+preparation:
+  split: {test_size: 0.1, seed: 0}
+  tables:
+    private/gold_submission.csv: test
+    public/sample_submission.csv: {set: {PredictionString: ""}}
+  settings: {block_lines: 1000}
+
 grading:
   id: example_id
   targets: PredictionString

@@ -13,6 +13,17 @@ leaderboard:
   thresholds: {gold: 0.98961, silver: 0.95017, bronze: 0.90521, median: 0.86521}
 sample_submission: public/sampleSubmission.csv
 
+preparation:
+  tables:
+    private/test.csv: test
+    public/sampleSubmission.csv: {set: {probability: 0}}
+  media:
+    - from: train2.zip!train2/{@name}
+      train: public/train2.zip!train2/{clip}
+      test: public/test2.zip!test2/{clip}
+  folders: [public/train2.zip!train2, public/test2.zip!test2]
+  settings: {train_days: 2, test_days: 2}
+
 grading:
   id: clip
   targets: probability

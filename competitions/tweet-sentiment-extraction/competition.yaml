@@ -12,6 +12,15 @@ leaderboard:
   teams: 2225
   thresholds: {gold: 0.72689, silver: 0.71752, bronze: 0.71705, median: 0.71378}
 
+preparation:
+  read: train.csv
+  split: {test_size: 0.1, seed: 0}
+  tables:
+    public/train.csv: train
+    private/test.csv: test
+    public/test.csv: {drop: [selected_text]}
+    public/sample_submission.csv: {columns: [textID], set: {selected_text: ""}}
+
 grading:
   id: textID
   targets: selected_text

@@ -12,6 +12,17 @@ leaderboard:
   teams: 1889
   thresholds: {gold: 0.87, silver: 0.863, bronze: 0.8616, median: 0.851}
 
+preparation:
+  read: train.csv
+  split: {test_size: 0.1, seed: 0}
+  tables:
+    public/train.csv: train
+    private/test.csv: test
+    public/test.csv: {drop: [score]}
+    public/sample_submission.csv: {columns: [id], set: {score: 0}}
+
+self_check: {sample: non-finite}
+
 grading:
   id: id
   targets: score

@@ -13,6 +13,18 @@ leaderboard:
   teams: 1548
   thresholds: {gold: 0.87917, silver: 0.87139, bronze: 0.86699, median: 0.85499}
 
+preparation:
+  read: train.csv
+  split: {test_size: 0.1, seed: 42}
+  tables:
+    public/train.csv: {rows: train, columns: [id, class, segmentation]}
+    public/test.csv: {columns: [id, class]}
+    public/sample_submission.csv: {columns: [id, class], set: {predicted: 1 1 5 2}}
+    private/test.csv:
+      columns: [id, class, segmentation, image_width, image_height]
+      rename: {segmentation: predicted}
+  settings: {train_days: 4}
+
 grading:
   id: id
   targets: predicted

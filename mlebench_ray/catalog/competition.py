@@ -96,10 +96,6 @@ def load_competition(reference: str | Path) -> Competition:
     folder = _folder_of(str(reference).strip())
     path = folder / DECLARATION
     declared = read_yaml(path)
-    if (folder / "preparation.yaml").exists():  # MERGE
-        declared |= read_yaml(folder / "preparation.yaml")  # MERGE
-    if (folder / "selfcheck.yaml").exists():  # MERGE
-        declared |= read_yaml(folder / "selfcheck.yaml")  # MERGE
     return validated(
         Competition, {"id": folder.name, "name": folder.name, **declared, "folder": folder}, path
     )

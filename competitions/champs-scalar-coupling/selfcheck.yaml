@@ -1,1 +1,0 @@
-self_check: {perfect: non-finite}

@@ -1,1 +1,0 @@
-self_check: {sample: non-finite}
