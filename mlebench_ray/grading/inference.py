@@ -15,7 +15,6 @@ MISSING = (
 )
 
 _SPACE = r"[ \t\n\v\f\r]*"
-_INTEGER = rf"{_SPACE}[+-]?[0-9]+{_SPACE}"
 _INFINITY = r"[+-]?inf(inity)?"
 _FLOAT = rf"{_SPACE}[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?{_SPACE}|{_INFINITY}"
 _BOOLEAN = "true|false"
@@ -55,25 +54,24 @@ def _typed(cells: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _numbers(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Cells that all look like numbers. They stay text where one is too large for its type."""
+    """Cells that all look like numbers. pandas tries int64, on an overflow uint64, and then floats."""
     bare = pc.ascii_ltrim(pc.ascii_trim_whitespace(cells), "+")
-    floats = bare.cast(pa.float64())
-    # Integers are tried first, and an overflow before the first fraction ends all trying.
-    fraction = pc.index(pc.match_substring_regex(cells, f"^{_INTEGER}$"), False).as_py()
-    integers = bare if fraction < 0 else bare.slice(0, fraction)
     try:
-        exact = integers.cast(pa.int64())
+        integers = _before_first_fraction(bare).cast(pa.int64())
+        if len(integers) == len(cells) and not cells.null_count:
+            return integers
     except pa.ArrowInvalid:
-        values = [_clamped(cell) for cell in integers.drop_null().to_pylist()]
-        if max(values) >= 2**64 or (fraction < 0 and (min(values) < 0 or cells.null_count)):
+        unsigned = bare.filter(pc.invert(pc.starts_with(bare, "-")))
+        try:
+            integers = _before_first_fraction(unsigned).cast(pa.uint64())
+        except pa.ArrowInvalid:
             return cells
-        exact = pa.chunked_array([values], pa.uint64()) if fraction < 0 else floats
-    if fraction < 0 and not cells.null_count:
-        return exact
-    return floats if all_match(cells.filter(pc.is_inf(floats)), _INFINITY) else cells
+        if len(integers) == len(unsigned):
+            return integers if len(integers) == len(cells) else cells
+    floats = bare.cast(pa.float64())
+    return floats if all_match(cells.filter(pc.equal(floats, float("inf"))), _INFINITY) else cells
 
 
-def _clamped(integer: str) -> int:
-    """Its value as far as 64 bits care; Python refuses to convert thousands of digits."""
-    size = int(integer.lstrip("-0")[:21] or 0)
-    return -size if integer.startswith("-") else size
+def _before_first_fraction(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    fraction = pc.index(pc.match_substring_regex(cells, r"^-?[0-9]+$"), False).as_py()
+    return cells if fraction < 0 else cells.slice(0, fraction)

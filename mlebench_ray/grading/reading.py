@@ -27,6 +27,7 @@ _SAMPLE_BYTES = 32 * KIB
 _CELL = rb'(?:"(?:[^"]++|"")*+")?+[^,\r\n]*+'
 # In the header or the first row, which is where pandas takes the width from.
 _TOO_WIDE = re.compile(rb"\s*+(?:%b(?:,%b)*+\s++)??(?:%b,){%d}" % (_CELL, _CELL, _CELL, MAX_COLUMNS))
+_SPACE_AFTER_RETURN = re.compile(rb"(?:%b(?:[,\n]|\r(?![ \t])))*+%b\r" % (_CELL, _CELL))
 _OTHER_FORMATS = {
     (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "is encoded as UTF-16",
     (b"PK\x03\x04",): "is a zip archive or an Excel workbook",
@@ -170,6 +171,11 @@ def _split_with_pandas(
 ) -> tuple[tuple[str, ...], dict[str, pa.ChunkedArray]]:
     import pandas as pd
 
+    # pandas before 3.1 reads earlier lines again after such a line end, at times without end.
+    if re.search(rb"\r[ \t]", content) and _SPACE_AFTER_RETURN.match(content):
+        raise InvalidSubmission(
+            "A line ends in a lone carriage return and the next is indented; end lines with \\n."
+        )
     options = {"dtype": object, "na_filter": False, "engine": "c"}
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -194,6 +200,8 @@ def _split_with_pandas(
     for name in frame.columns:
         if wanted is None or name in wanted:
             column = pa.chunked_array([pa.array(frame[name].to_numpy(), TEXT, from_pandas=True)])
+            if b"\0" in content:  # pandas 2.2 ends a cell there
+                column = pc.replace_substring_regex(column, r"(?s)\x00.*", "")
             cells[name] = pc.if_else(pc.is_in(column, pa.array(MISSING, TEXT)), None, column)
     return tuple(frame.columns), cells
 

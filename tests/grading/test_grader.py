@@ -41,6 +41,7 @@ def own(tmp_path):
         (ANSWERS.encode("utf-16-le"), "UTF-16"),
         (ANSWERS.replace("2\n", "é\n").encode("latin-1"), "not UTF-8"),
         (gzip.compress(ANSWERS.encode(), mtime=0), "gzip"),
+        (ANSWERS + "\r\r 105,1", "lone carriage return"),
         ("", "is empty"),
         ("id,y\n", "no rows"),
         (ANSWERS + '105,"1\n', "never closed"),

@@ -151,8 +151,12 @@ def test_a_long_file_is_typed_block_by_block():
         (["1.5", str(2**64)], "float"),
         (["1", str(2**63)], "integer"),
         (["-1", str(2**63)], "text"),
+        (["1", "-1e400"], "float"),
+        ([str(-(2**64)), "1.5"], "float"),
+        ([str(2**63), "-1.5"], "text"),
+        (["1", "2\0x"], "integer"),
     ],
 )
-def test_giants_are_typed_as_in_pandas_2_2(cells, kind):
-    """Later versions make numbers of them all."""
+def test_giants_and_nul_bytes_are_typed_as_in_pandas_2_2(cells, kind):
+    """Later versions type them otherwise."""
     assert read_table("\n".join(["a,b", *(f"0,{cell}" for cell in cells)]).encode())["b"].kind == kind
