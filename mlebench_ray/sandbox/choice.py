@@ -8,11 +8,17 @@ from pathlib import Path
 
 from mlebench_ray.catalog.agents import Agent
 from mlebench_ray.errors import MlebenchError, NodeFault, UsageError
-from mlebench_ray.sandbox import bubblewrap, process
+from mlebench_ray.sandbox import bubblewrap, container, process
+from mlebench_ray.sandbox.engine import find_engine
+from mlebench_ray.sandbox.images import check_fits_container
 from mlebench_ray.sandbox.protocol import Backend, SandboxSpec
 from mlebench_ray.units import GIB
 
-BACKENDS: dict[str, Backend] = {"bubblewrap": bubblewrap.open_sandbox, "process": process.open_sandbox}
+BACKENDS: dict[str, Backend] = {
+    "bubblewrap": bubblewrap.open_sandbox,
+    "container": container.open_sandbox,
+    "process": process.open_sandbox,
+}
 SANDBOXES = ("auto", *BACKENDS)
 
 
@@ -22,17 +28,44 @@ def choose_sandbox(requested: str, agent: Agent) -> str:
         raise UsageError(f"There is no sandbox called {requested!r}; choose from {', '.join(SANDBOXES)}.")
     if requested == "process":
         return requested
-    if requested == "auto" and (agent.image or agent.dockerfile):
-        raise MlebenchError(
-            f"Agent {agent.name} names a container image, and there is no container back end; "
-            "pass --sandbox bubblewrap to run its start script in this Python environment."
-        )
+    if requested == "container" or (requested == "auto" and (agent.image or agent.dockerfile)):
+        check_fits_container(agent)
+        if problem := engine_problem():
+            raise MlebenchError(
+                f"{problem}, or pass --sandbox bubblewrap to run {agent.name} with no container."
+            )
+        return "container"
     problem = bubblewrap_problem()
     if problem is None:
         return "bubblewrap"
     if requested == "auto" and not agent.runs_generated_code:
-        return "process"
+        return "process"  # rather than build an image of several GB for the first demo
+    if (
+        requested == "auto"
+        and not (getattr(agent, "tools", None) or getattr(agent, "python", None))
+        and engine_problem() is None
+    ):
+        return "container"
     raise MlebenchError(f"{problem}, or pass --sandbox process to run {agent.name} with no isolation.")
+
+
+def check_privileges(agent: Agent, sandbox: str, allowed: bool) -> None:
+    """`sandbox` may be `auto`. Only a container can be privileged."""
+    is_container = sandbox == "container" or (sandbox == "auto" and (agent.image or agent.dockerfile))
+    if agent.privileged and is_container and not allowed:
+        raise UsageError(
+            f"Agent {agent.name} asks for a privileged container, which can reach all of the host, "
+            "the answers included; pass --allow-privileged if you trust it."
+        )
+
+
+def engine_problem() -> str | None:
+    """The cause and the cure if no container engine answers here."""
+    try:
+        find_engine()
+    except NodeFault as fault:
+        return str(fault).rstrip(".")
+    return None
 
 
 @functools.cache

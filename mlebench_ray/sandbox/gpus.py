@@ -3,7 +3,6 @@
 import contextlib
 import shutil
 import subprocess
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -60,7 +59,7 @@ def verify_gpus(sandbox: Sandbox, gpus: Sequence[Gpu]) -> None:
     expected = sorted(gpu.uuid for gpu in gpus if gpu.uuid)
     if not expected:
         return
-    code, output = sandbox.check([sys.executable, "-I", "-S", "-c", _LIST_CUDA_DEVICES])
+    code, output = sandbox.check([sandbox.view.python, "-I", "-S", "-c", _LIST_CUDA_DEVICES])
     seen = sorted(line for line in output.splitlines() if line.startswith("GPU-"))
     if code or seen != expected:
         cause = output.strip().rpartition("\n")[2] if code else f"CUDA sees {', '.join(seen) or 'none'}"

@@ -6,7 +6,11 @@ import site
 import sys
 from pathlib import Path
 
-_SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+VARIABLES = {
+    "LANG": "C.UTF-8",
+    "PYTHONUNBUFFERED": "1",  # or a killed agent's last output is lost
+}
 
 
 def folders() -> list[Path]:
@@ -35,11 +39,7 @@ def write_commands(folder: Path) -> None:
 
 
 def environment(commands: Path) -> dict[str, str]:
-    variables = {
-        "PATH": f"{commands}:{Path(sys.executable).parent}:{_SYSTEM_PATH}",
-        "LANG": "C.UTF-8",
-        "PYTHONUNBUFFERED": "1",  # or a killed agent's last output is lost
-    }
+    variables = {"PATH": f"{commands}:{Path(sys.executable).parent}:{SYSTEM_PATH}", **VARIABLES}
     if _user_packages():
         variables["PYTHONUSERBASE"] = site.getuserbase()
     if str(library := Path(sys.base_prefix, "lib")) in os.environ.get("LD_LIBRARY_PATH", "").split(":"):

@@ -1,5 +1,6 @@
-"""Our end of the launcher: the `Sandbox` that the bubblewrap and process back ends share."""
+"""Our end of the launcher: the `Sandbox` that all back ends share."""
 
+import array
 import contextlib
 import dataclasses
 import json
@@ -40,27 +41,29 @@ def launch(
         cgroup = stack.enter_context(delegated_cgroup(spec.memory_bytes))
         control, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         stack.enter_context(control)
-        with theirs, contextlib.ExitStack() as handed_over:
-            # Descriptors rather than paths: nothing to mount, and no limit on a path's length.
-            ports = {port: os.open(path, os.O_PATH) for port, path in spec.ports.items()}
-            for descriptor in ports.values():
-                handed_over.callback(os.close, descriptor)
+        with theirs:
             older = launcher.list_processes()
             process = subprocess.Popen(
                 [*wrapper, sys.executable, "-I", "-S", str(script), str(theirs.fileno())],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,
-                pass_fds=[theirs.fileno(), spec.output_fd, *ports.values()],
+                pass_fds=[theirs.fileno()],
                 env={name: value for name, value in view.environment.items() if name == "LD_LIBRARY_PATH"},
                 cwd="/",
                 start_new_session=True,
             )
         sandbox = LaunchedSandbox(process, control, ProcessTree(process.pid, older), view, cgroup)
         stack.callback(sandbox.close)
-        setup = {"isolated": bool(wrapper), "ports": ports, "uid": uid, "max_tasks": max_tasks}
-        sandbox.set_up(spec, setup)
+        sandbox.set_up(spec, isolated=bool(wrapper), uid=uid, max_tasks=max_tasks)
         yield sandbox
+
+
+def last_words(process: "subprocess.Popen[bytes]") -> str:
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        if errors := process.communicate(timeout=5)[1].strip():
+            return one_line(errors.splitlines()[-1].decode(errors="replace"))
+    return "its first process was killed"
 
 
 class LaunchedSandbox:
@@ -81,8 +84,14 @@ class LaunchedSandbox:
         self._received_fds: list[int] = []
         self._exit_code: int | None = None
 
-    def set_up(self, spec: SandboxSpec, setup: dict[str, Any]) -> None:
-        self._send(**setup, output_fd=spec.output_fd, cores=list(spec.cores), home=str(self.view.home))
+    def set_up(self, spec: SandboxSpec, *, isolated: bool, uid: int | None, max_tasks: int | None) -> None:
+        setup = {"isolated": isolated, "uid": uid, "max_tasks": max_tasks, "home": str(self.view.home)}
+        with contextlib.ExitStack() as handed_over:
+            # Descriptors rather than paths: nothing to mount, and no limit on a path's length.
+            sockets = [os.open(path, os.O_PATH) for path in spec.ports.values()]
+            for descriptor in sockets:
+                handed_over.callback(os.close, descriptor)
+            self._send([spec.output_fd, *sockets], **setup, ports=list(spec.ports), cores=list(spec.cores))
         ports = {int(asked): given for asked, given in self._reply()["ports"].items()}
         self.view = dataclasses.replace(self.view, ports=ports)
         shm_fd = self._received_fds[0] if self._received_fds else None
@@ -114,6 +123,8 @@ class LaunchedSandbox:
                 self.kill()
             if ended:
                 self._exit_code = self._reply()["exit_code"]
+                if self._exit_code and not self.out_of_memory:
+                    self.out_of_memory = self.killed_at_the_cap()
             elif time.monotonic() >= deadline:
                 break
         return self._exit_code
@@ -138,13 +149,21 @@ class LaunchedSandbox:
         for descriptor in self._received_fds:
             os.close(descriptor)
 
-    def _passed_the_cap(self) -> bool:
-        return self._memory.is_over() or bool(self._cgroup and self._cgroup.has_killed())
+    def killed_at_the_cap(self) -> bool:
+        """Asked once an agent has failed: whether the kernel enforced the cap."""
+        return self._cgroup_has_killed()
 
-    def _send(self, **order: object) -> None:
+    def _cgroup_has_killed(self) -> bool:
+        return bool(self._cgroup and self._cgroup.has_killed())
+
+    def _passed_the_cap(self) -> bool:
+        return self._memory.is_over() or self._cgroup_has_killed()
+
+    def _send(self, descriptors: Sequence[int] = (), /, **order: object) -> None:
         # If the launcher has gone, the next reply says why.
         with contextlib.suppress(ConnectionError):
-            self._control.send(json.dumps(order).encode(), socket.MSG_NOSIGNAL)
+            rights = [(socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", descriptors))]
+            self._control.sendmsg([json.dumps(order).encode()], rights, socket.MSG_NOSIGNAL)
 
     def _has_message(self, timeout_s: float) -> bool:
         poller = select.poll()
@@ -162,11 +181,6 @@ class LaunchedSandbox:
             return self._reply()  # it left an order unread, and its last message may still be waiting
         self._received_fds += descriptors
         if not message:
-            raise NodeFault(f"The sandbox failed ({self._last_words()}); run `mlebench-ray doctor` there.")
+            cause = last_words(self._process)
+            raise NodeFault(f"The sandbox failed ({cause}); run `mlebench-ray doctor` there.")
         return json.loads(message)
-
-    def _last_words(self) -> str:
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            if errors := self._process.communicate(timeout=5)[1].strip():
-                return one_line(errors.splitlines()[-1].decode(errors="replace"))
-        return "its first process was killed"

@@ -4,6 +4,8 @@ It runs as a script with the standard library alone, and takes orders as JSON ov
 agent cannot reach. When that socket closes, for whatever reason, it kills all that it started.
 """
 
+from __future__ import annotations  # an image's Python may be 3.9
+
 import contextlib
 import ctypes
 import json
@@ -17,6 +19,7 @@ import threading
 
 MAX_MESSAGE_BYTES = 1 << 20
 MAX_CONNECTIONS_PER_PORT = 128
+MAX_DESCRIPTORS = 64
 _PR_SET_DUMPABLE, _PR_CAPBSET_DROP, _PR_SET_CHILD_SUBREAPER = 4, 24, 36
 _CAPABILITY_VERSION_3 = 0x20080522
 
@@ -24,9 +27,14 @@ _CAPABILITY_VERSION_3 = 0x20080522
 class Launcher:
     def __init__(self, control: socket.socket) -> None:
         self.control = control
-        self.setup = json.loads(control.recv(MAX_MESSAGE_BYTES))
+        message, descriptors, _, _ = socket.recv_fds(control, MAX_MESSAGE_BYTES, MAX_DESCRIPTORS)
+        for descriptor in (control.fileno(), *descriptors):
+            os.set_inheritable(descriptor, False)
+        self.setup = json.loads(message)
+        self.output_fd = descriptors[0]
+        self.targets = {port: descriptors[index] for index, port in enumerate(self.setup["ports"], 1)}
         self.listeners = {
-            port: socket.create_server(("127.0.0.1", int(port) if self.setup["isolated"] else 0))
+            port: socket.create_server(("127.0.0.1", port if self.setup["isolated"] else 0))
             for port in self.setup["ports"]
         }
         self.agent: int | None = None
@@ -65,10 +73,10 @@ class Launcher:
                 text = output.read()[-2000:]
             self.reply(exit_code=shell_code(os.waitpid(child, 0)[1]), output=text)
         elif order["verb"] == "start":
-            self.agent = self.spawn(order, self.setup["output_fd"])
+            self.agent = self.spawn(order, self.output_fd)
             # Only now, since forking beside threads is unsafe.
             for port, listener in self.listeners.items():
-                target = f"/proc/self/fd/{self.setup['ports'][port]}"
+                target = f"/proc/self/fd/{self.targets[port]}"
                 threading.Thread(target=forward, args=(listener, target), daemon=True).start()
         else:
             self.in_grace = order["verb"] == "terminate"
@@ -197,9 +205,18 @@ def pump(source: socket.socket, sink: socket.socket) -> None:
         sink.shutdown(socket.SHUT_WR)
 
 
+def connect(address: str) -> socket.socket:
+    """An inherited descriptor or, since a container inherits none, a path."""
+    if address.isdigit():
+        return socket.socket(fileno=int(address))
+    control = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+    control.connect(address)
+    return control
+
+
 def main() -> None:
     libc = ctypes.CDLL(None)
-    control = socket.socket(fileno=int(sys.argv[1]))
+    control = connect(sys.argv[1])
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     # With no handler, nothing inside a PID namespace can signal its first process.
@@ -215,8 +232,6 @@ def main() -> None:
             os.setsid()
             libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
         launcher = Launcher(control)
-        for descriptor in (control.fileno(), launcher.setup["output_fd"], *launcher.setup["ports"].values()):
-            os.set_inheritable(descriptor, False)
         # When the node runs out of memory, the kernel should pick an agent.
         with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:  # noqa: PTH123
             score.write("1000")

@@ -1,5 +1,6 @@
 """What every back end is given, and what it offers."""
 
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -18,6 +19,12 @@ class Gpu:
 
 
 @dataclass(frozen=True)
+class Image:
+    name: str
+    holds_agent: bool = False  # built from the agent's folder, so its own /home/agent is the newer one
+
+
+@dataclass(frozen=True)
 class SandboxSpec:
     """Every path is the host's."""
 
@@ -32,7 +39,7 @@ class SandboxSpec:
     ports: Mapping[int, Path] = field(default_factory=dict)  # port inside -> Unix socket outside
     mounts: Mapping[Path, Path] = field(default_factory=dict)  # path inside -> read-only source
     hidden: Sequence[Path] = ()  # invisible even below something that is mounted
-    image: str | None = None  # for a container
+    image: Image | None = None  # for a container
     privileged: bool = False
 
 
@@ -45,6 +52,7 @@ class View:
     ports: Mapping[int, int]
     mounts: Mapping[Path, Path]
     environment: Mapping[str, str]  # PATH, HOME, TMPDIR, CUDA_VISIBLE_DEVICES and the like
+    python: str = sys.executable  # for commands of ours
 
 
 class Sandbox(Protocol):

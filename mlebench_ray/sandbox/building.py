@@ -1,0 +1,120 @@
+"""Builds something once on a node: one builder at a time, which can be stopped and says why it failed."""
+
+import contextlib
+import hashlib
+import json
+import os
+import re
+import signal
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+import filelock
+
+from mlebench_ray.errors import InfraFault, NodeFault, SweepFault
+from mlebench_ray.text import one_line
+from mlebench_ray.units import format_duration
+
+STEP_LIMIT_S = 2 * 3600
+MAX_REASON_LENGTH = 500
+_POLL_S = 0.1
+_TAIL_BYTES = 20_000
+_NO_ROOM = re.compile(r"No space left on device|Disk quota exceeded|ENOSPC", re.IGNORECASE)
+_NPM_FOOTER = re.compile(r"^npm (notice|warn|error (A complete log|Log files)).*\n?", re.MULTILINE)
+_START_OF_ERROR = re.compile(r"^(\s*×|error:|npm error code)", re.MULTILINE | re.IGNORECASE)
+
+
+class Stopped(Exception):
+    """The attempt was cancelled while it waited for a build."""
+
+
+def content_key(description: object, folder: Path | None = None) -> str:
+    """Changes with `description`, and with any file in `folder`."""
+    digest = hashlib.sha256(json.dumps(description, sort_keys=True).encode())
+    for path in sorted(folder.rglob("*")) if folder else []:
+        if folder and path.is_file():
+            with path.open("rb") as file:
+                content = hashlib.file_digest(file, "sha256").hexdigest()
+            is_program = bool(path.stat().st_mode & 0o100)
+            digest.update(json.dumps([str(path.relative_to(folder)), is_program, content]).encode())
+    return digest.hexdigest()[:20]
+
+
+@contextlib.contextmanager
+def sole_builder(lock_file: Path, stop: threading.Event) -> Iterator[None]:
+    """The kernel frees the lock when its holder dies."""
+    lock = filelock.FileLock(lock_file)
+    while not lock.is_locked:
+        if stop.is_set():
+            raise Stopped
+        with contextlib.suppress(filelock.Timeout):
+            lock.acquire(timeout=_POLL_S)
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def run_step(
+    what: str,
+    command: Sequence[str | Path],
+    stop: threading.Event,
+    *,
+    hopeless: re.Pattern[str],
+    environment: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+) -> None:
+    """Output that matches `hopeless` means that no other node or later try would do better."""
+    with tempfile.TemporaryFile() as output:
+        process = subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            env=environment,
+            cwd=cwd,
+            umask=0o022,
+            start_new_session=True,
+        )
+        if _finish(process, what, stop) == 0:
+            return
+        output.seek(max(output.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
+        text = output.read().decode(errors="replace")
+    failure = f"Cannot build {what}: {_reason(text) or f'exit status {process.returncode}'}"
+    if _NO_ROOM.search(text):
+        raise NodeFault(f"{failure}; free some disk, or point MLEBENCH_RAY_NODE_DIR at a larger one.")
+    if hopeless.search(text):
+        raise SweepFault(f"{failure}; correct the agent's config.yaml or the files that it names.")
+    raise InfraFault(f"{failure}; check that it installs on this node.")
+
+
+def _finish(process: "subprocess.Popen[bytes]", what: str, stop: threading.Event) -> int:
+    deadline = time.monotonic() + STEP_LIMIT_S
+    try:
+        while not stop.is_set():
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                return process.wait(_POLL_S)
+            if time.monotonic() > deadline:
+                limit = format_duration(STEP_LIMIT_S)
+                raise NodeFault(f"Building {what} took over {limit}; check this node's network.")
+        raise Stopped
+    finally:
+        if process.returncode is None:
+            os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+
+def _reason(output: str) -> str:
+    """The last line, with the start of its message where the installer spreads one over several."""
+    output = _NPM_FOOTER.sub("", output).strip()
+    starts = [match.start() for match in _START_OF_ERROR.finditer(output)]
+    message = output[starts[-1] :] if starts else output.rpartition("\n")[2]
+    # An index's address may hold a password or a token, and the reason is stored.
+    message = re.sub(r"(?<=://)[^/\s]+@", "", message)
+    reason = one_line(re.sub(r"[×╰├│─▶]|npm error( notarget)?|^error:", "", message)).rstrip(".")
+    half = MAX_REASON_LENGTH // 2
+    return reason if len(reason) <= MAX_REASON_LENGTH else f"{reason[:half]} ... {reason[-half:]}"

@@ -1,0 +1,86 @@
+"""Docker or Podman, through the command line that they share."""
+
+import functools
+import json
+import os
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mlebench_ray.errors import NodeFault
+from mlebench_ray.text import one_line
+
+VARIABLE = "MLEBENCH_RAY_ENGINE"
+CALL_TIMEOUT_S = 600
+_INFO_TIMEOUT_S = 60
+
+
+@dataclass(frozen=True)
+class Engine:
+    program: str
+    is_podman: bool
+    is_rootless: bool
+
+    def call(self, *arguments: str | Path) -> str:
+        return _call(self.program, *arguments, timeout_s=CALL_TIMEOUT_S)
+
+    def inspect(self, kind: str, name: str) -> dict[str, Any]:
+        return json.loads(self.call(kind, "inspect", name))[0]
+
+    def image_id(self, name: str) -> str | None:
+        try:
+            return self.inspect("image", name)["Id"]
+        except NodeFault:
+            return None
+
+
+def find_engine() -> Engine:
+    """The one that `MLEBENCH_RAY_ENGINE` names, or else the first of Docker and Podman that answers."""
+    named = os.environ.get(VARIABLE)
+    fault = NodeFault(
+        f"{VARIABLE} names {named}, which is not a program here; correct or unset it."
+        if named
+        else "No container engine is installed; install Docker or Podman."
+    )
+    for program in filter(None, map(shutil.which, [named] if named else ["docker", "podman"])):
+        try:
+            return _describe(program)
+        except NodeFault as refusal:
+            fault = refusal
+    raise fault
+
+
+@functools.cache
+def _describe(program: str) -> Engine:
+    answer = _call(program, "info", "--format", "{{json .}}", timeout_s=_INFO_TIMEOUT_S)
+    try:
+        facts = json.loads(answer)
+    except ValueError as error:
+        raise NodeFault(f"{program} is neither Docker nor Podman; correct {VARIABLE}.") from error
+    if "host" in facts:  # by the answer, since `docker` may be Podman under another name
+        return Engine(program, is_podman=True, is_rootless=facts["host"]["security"]["rootless"])
+    if errors := facts.get("ServerErrors"):
+        raise NodeFault(f"{program} has no daemon to talk to ({one_line(errors[0])}); start it.")
+    return Engine(program, is_podman=False, is_rootless="name=rootless" in facts["SecurityOptions"])
+
+
+def _call(program: str, *arguments: str | Path, timeout_s: float) -> str:
+    name = f"`{Path(program).name} {arguments[0]}`"
+    try:
+        done = subprocess.run(
+            [program, *arguments],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=timeout_s,
+            check=False,
+        )
+    except subprocess.TimeoutExpired as error:
+        raise NodeFault(f"{name} gave no answer in {timeout_s} s; check the container engine.") from error
+    if done.returncode:
+        cause = one_line(done.stderr.strip().rpartition("\n")[2])
+        raise NodeFault(f"{name} failed ({cause}); check the container engine.")
+    return done.stdout
