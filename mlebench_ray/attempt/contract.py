@@ -4,7 +4,7 @@ import math
 import re
 import shutil
 import stat
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from mlebench_ray.attempt.prompt import shared_prompt
@@ -52,8 +52,13 @@ def command(request: AttemptRequest, view: View) -> list[str]:
     return ["bash", str(view.home / "agent" / request.agent.start), *request.agent.arguments]
 
 
-def environment(request: AttemptRequest, view: View, cores: int) -> dict[str, str]:
-    """An agent's own variables override the defaults, but not the terms of the attempt."""
+def environment(
+    request: AttemptRequest, view: View, cores: int, secrets: Mapping[str, str], ways_out: Mapping[str, str]
+) -> dict[str, str]:
+    """An agent's own variables override the defaults, but not the terms of the attempt.
+
+    `ways_out` leads to the gateway and the proxy, and fills in a secret such as OPENAI_API_KEY.
+    """
     terms = {
         "COMPETITION_ID": request.competition_id,
         "DATA_DIR": str(view.data),
@@ -66,7 +71,8 @@ def environment(request: AttemptRequest, view: View, cores: int) -> dict[str, st
         "VALIDATION_URL": f"http://localhost:{view.ports[VALIDATOR_PORT]}/validate",
     }
     threads = dict.fromkeys(THREAD_VARIABLES, str(cores))
-    return {**view.environment, **threads, **request.agent.environment(request.secrets), **terms}
+    own = request.agent.environment({**ways_out, **secrets})
+    return {**view.environment, **threads, **own, **ways_out, **terms}
 
 
 def _step_limit(request: AttemptRequest) -> int:

@@ -6,11 +6,33 @@ from pydantic import AwareDatetime, BaseModel
 
 SUBMISSION_KEY = "submission/submission.csv"
 LOG_KEY = "logs/agent.log"
+TRANSCRIPT_KEY = "transcript.jsonl"
+NETWORK_LOG_KEY = "network.jsonl"
 
-Status = Literal["completed", "agent_error", "timeout", "out_of_memory", "cancelled"]
+Status = Literal["completed", "agent_error", "timeout", "out_of_memory", "budget_exhausted", "cancelled"]
 
 
-class Outcome(BaseModel):
+class Spend(BaseModel):
+    """What model calls took. None is unknown, and so is any sum that it enters."""
+
+    input_tokens: int | None = 0
+    cached_tokens: int | None = 0  # a part of the input
+    output_tokens: int | None = 0
+    cost_usd: float | None = 0.0
+    charged_usd: float = 0.0  # towards limits: it includes a guess for each call of unknown usage
+
+    @staticmethod
+    def unknown(charged_usd: float = 0.0) -> "Spend":
+        return Spend.model_validate(dict.fromkeys(Spend.model_fields) | {"charged_usd": charged_usd})
+
+    def __add__(self, other: "Spend") -> "Spend":
+        pairs = {name: (getattr(self, name), getattr(other, name)) for name in Spend.model_fields}
+        return Spend.model_validate(
+            {name: None if None in pair else sum(pair) for name, pair in pairs.items()}
+        )
+
+
+class Outcome(Spend):
     status: Status
     exit_code: int | None  # 128 + n for signal n; None if it was cancelled before it began
     started_at: AwareDatetime
@@ -24,7 +46,7 @@ class Outcome(BaseModel):
     notes: list[str] = []
 
 
-class Snapshot(BaseModel):
+class Snapshot(Spend):
     index: int  # from 0
     elapsed_s: float
     key: str

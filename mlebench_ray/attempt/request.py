@@ -5,6 +5,7 @@ from pathlib import Path
 from pydantic import BaseModel, ConfigDict, Field
 
 from mlebench_ray.catalog.agents import Agent
+from mlebench_ray.plan.models import ModelTerms
 
 
 class AttemptRequest(BaseModel):
@@ -23,5 +24,10 @@ class AttemptRequest(BaseModel):
     time_limit_s: float = Field(gt=0)
     step_limit: int | None = None
     snapshot_every_s: float | None = Field(default=None, gt=0)
+    models: ModelTerms = ModelTerms()
+    allowance_usd: float | None = None  # what is left of the sweep's cap
+    network: str = "none"
+    allowed_hosts: tuple[str, ...] = ()
+    # The agent's own, and the variables that name the real providers.
     secrets: dict[str, str] = Field(default={}, repr=False, exclude=True)
     hidden: list[Path] = []

@@ -9,7 +9,8 @@ from mlebench_ray.attempt import contract
 from mlebench_ray.attempt.agent_log import AgentLog
 from mlebench_ray.attempt.collect import collect
 from mlebench_ray.attempt.disk import CHECK_EVERY_S, DiskWatch
-from mlebench_ray.attempt.outcome import Outcome, Snapshot
+from mlebench_ray.attempt.outcome import Outcome, Snapshot, Spend
+from mlebench_ray.attempt.outside import Outside
 from mlebench_ray.attempt.periodic import periodically
 from mlebench_ray.attempt.request import AttemptRequest
 from mlebench_ray.attempt.snapshots import MAX_SNAPSHOTS, Snapshotter
@@ -36,11 +37,13 @@ def run_attempt(
     on_snapshot: Callable[[Snapshot], None],
     on_start: Callable[[], None],
     stop: threading.Event,
+    on_spend: Callable[[Spend], None] = lambda _: None,
 ) -> Outcome:
     """Run the agent and save `submission/`, `code/` and `logs/` into `artifacts`.
 
     Whatever the agent does gives an `Outcome`; a failure of ours raises `InfraFault`. `validate` gives
-    None or the reason why a file is invalid. It and `on_snapshot` are called from other threads.
+    None or the reason why a file is invalid. It and `on_snapshot` are called from other threads, and so
+    is `on_spend`, which hears the totals after each model call and must not block.
     """
     if request.sandbox not in BACKENDS:
         raise UsageError(f"{request.sandbox!r} is not a back end; choose from {', '.join(BACKENDS)}.")
@@ -50,7 +53,8 @@ def run_attempt(
         if provisions is None:
             return Clock().outcome("cancelled", None)
         with open_workspace() as workspace:
-            attempt = _Attempt(request, provisions, artifacts, workspace, validate, on_snapshot)
+            outside = Outside(request, workspace.private, on_spend, stop)
+            attempt = _Attempt(request, provisions, artifacts, workspace, outside, validate, on_snapshot)
             return attempt.run(on_start, stop)
     except OSError as error:
         raise NodeFault(f"The attempt failed on this machine: {one_line(error)}; check its disk.") from error
@@ -63,6 +67,7 @@ class _Attempt:
         provisions: Provisions,
         artifacts: Store,
         workspace: Workspace,
+        outside: Outside,
         validate: Callable[[Path], str | None],
         on_snapshot: Callable[[Snapshot], None],
     ) -> None:
@@ -71,7 +76,8 @@ class _Attempt:
         self.artifacts = artifacts
         self.workspace = workspace
         self.on_snapshot = on_snapshot
-        self.secrets = list(request.secrets.values())
+        self.outside = outside
+        self.secrets = outside.values_to_redact
         self.gpus = find_gpus(request.gpu_ids)
         self.log = AgentLog(artifacts, self.secrets)
         self.validator = Validator(validate, workspace.private)
@@ -84,7 +90,9 @@ class _Attempt:
             with contextlib.ExitStack() as stack:
                 cores = stack.enter_context(reserve_cores(request.cpus))
                 sandbox = self._open_sandbox(stack, cores)
-                environment = contract.environment(request, self.provisions.view(sandbox.view), len(cores))
+                view, secrets = self.provisions.view(sandbox.view), self.outside.agents_secrets
+                ways_out = self.outside.environment(view.ports)
+                environment = contract.environment(request, view, len(cores), secrets, ways_out)
                 if stop.is_set():
                     return Clock().outcome("cancelled", None)
                 disk = DiskWatch(self.workspace.root, sandbox.processes)
@@ -93,17 +101,19 @@ class _Attempt:
                 clock = Clock()
                 sandbox.start(contract.command(request, sandbox.view), environment)
                 self._begin_snapshots(stack, clock)
-                outcome = supervise(sandbox, clock, request.time_limit_s, disk, stop)
+                outcome = supervise(sandbox, clock, request.time_limit_s, disk, stop, self.outside.ending)
                 outcome.peak_memory_bytes = sandbox.peak_memory_bytes
         except NodeFault:
             with contextlib.suppress(StoreFault):
                 self.log.upload()
+                self.outside.save(self.artifacts)
             raise
         self._save(outcome, disk)
-        return outcome
+        return self.outside.completed(outcome)
 
     def _open_sandbox(self, stack: contextlib.ExitStack, cores: Sequence[int]) -> Sandbox:
         request, workspace = self.request, self.workspace
+        ports = {contract.VALIDATOR_PORT: stack.enter_context(self.validator.serving())}
         spec = SandboxSpec(
             home=workspace.home,
             tmp=workspace.tmp,
@@ -113,7 +123,7 @@ class _Attempt:
             cores=cores,
             memory_bytes=request.memory_bytes,
             gpus=self.gpus,
-            ports={contract.VALIDATOR_PORT: stack.enter_context(self.validator.serving())},
+            ports=ports | self.outside.open(stack),
             mounts=self.provisions.mounts,
             hidden=[*request.hidden, workspace.root.parent.parent, runtime_folder()],
             image=self.provisions.image,
@@ -127,7 +137,7 @@ class _Attempt:
     def _begin_snapshots(self, stack: contextlib.ExitStack, clock: Clock) -> None:
         if every_s := self.request.snapshot_every_s:
             self.snapshots = Snapshotter(
-                self.workspace, self.artifacts, every_s, clock.elapsed_s, self.on_snapshot
+                self.workspace, self.artifacts, every_s, clock.elapsed_s, self.on_snapshot, self.outside.spend
             )
             stack.enter_context(periodically(self.snapshots.step, self.snapshots.pause_s))
 
@@ -138,6 +148,7 @@ class _Attempt:
         crowded = disk.must_stop or disk.was_full
         collected = collect(self.workspace, self.artifacts, self.secrets, make_room=crowded)
         self.log.upload()
+        self.outside.save(self.artifacts)
         failed = outcome.status == "agent_error" or not collected.submission_saved
         if disk.filled_by_agent:
             outcome.notes.append("The agent filled the node's disk.")

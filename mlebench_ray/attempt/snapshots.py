@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from mlebench_ray.attempt.collect import MAX_SUBMISSION_BYTES
-from mlebench_ray.attempt.outcome import SUBMISSION_KEY, Snapshot
+from mlebench_ray.attempt.outcome import SUBMISSION_KEY, Snapshot, Spend
 from mlebench_ray.attempt.workspace import Workspace
 from mlebench_ray.store import Store
 from mlebench_ray.units import MIB
@@ -34,6 +34,7 @@ class Snapshotter:
         every_s: float,
         elapsed_s: Callable[[], float],
         on_snapshot: Callable[[Snapshot], None],
+        spend: Callable[[], Spend] = Spend,
     ) -> None:
         self.failures = 0
         self.count = 0
@@ -43,6 +44,7 @@ class Snapshotter:
         self._every_s = every_s
         self._elapsed_s = elapsed_s
         self._on_snapshot = on_snapshot
+        self._spend = spend
         self._stamp: tuple[int, ...] | None = None
         self._digest: bytes | None = None
         self._retrying = False
@@ -70,12 +72,13 @@ class Snapshotter:
             rested_s = abs(time.time() - before.st_ctime)
             if rested_s < min(SETTLE_S, self._every_s / 2) or _has_writer(file):
                 raise HalfWritten
-            elapsed_s = self._elapsed_s()
+            elapsed_s, spend = self._elapsed_s(), self._spend()
             digest = _copy(file, self._copy, before.st_size)
             if _stamp(os.fstat(file.fileno())) != stamp:
                 raise HalfWritten
         if digest != self._digest:
-            snapshot = Snapshot(index=self.count, elapsed_s=elapsed_s, key=f"snapshots/{self.count:04}.csv")
+            key = f"snapshots/{self.count:04}.csv"
+            snapshot = Snapshot(index=self.count, elapsed_s=elapsed_s, key=key, **spend.model_dump())
             self._artifacts.upload(self._copy, snapshot.key)
             self.count += 1
             self._on_snapshot(snapshot)

@@ -4,6 +4,7 @@ import signal
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
 from mlebench_ray.attempt.disk import DiskWatch
@@ -41,8 +42,14 @@ class Clock:
 
 
 def supervise(
-    sandbox: Sandbox, clock: Clock, time_limit_s: float, disk: DiskWatch, stop: threading.Event
+    sandbox: Sandbox,
+    clock: Clock,
+    time_limit_s: float,
+    disk: DiskWatch,
+    stop: threading.Event,
+    ending: Callable[[], Status | None],
 ) -> Outcome:
+    """`ending` gives a status once the model gateway needs the agent stopped."""
     recent_kills = deque([kernel_kills()], maxlen=100)
     while (code := sandbox.wait(min(_TICK_S, time_limit_s - clock.elapsed_s()))) is None:
         recent_kills.append(kernel_kills())
@@ -50,6 +57,8 @@ def supervise(
             return clock.outcome("out_of_memory", _kill(sandbox))
         if disk.must_stop:
             return clock.outcome("agent_error", _kill(sandbox))
+        if status := ending():
+            return clock.outcome(status, _terminate(sandbox, GRACE_S))
         if clock.elapsed_s() >= time_limit_s:
             return clock.outcome("timeout", _terminate(sandbox, GRACE_S))
         if stop.is_set():

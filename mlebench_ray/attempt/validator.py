@@ -2,14 +2,11 @@
 
 import asyncio
 import contextlib
-import logging
-import os
-import socket
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable
+from concurrent.futures import Future
 from pathlib import Path
 from typing import IO
 
@@ -17,6 +14,7 @@ from aiohttp import BodyPartReader, web
 from aiohttp.http import HttpProcessingError
 
 from mlebench_ray.attempt.collect import MAX_SUBMISSION_BYTES
+from mlebench_ray.attempt.serving import serving, web_server
 from mlebench_ray.units import KIB, MIB, format_size
 
 BURST_CALLS = 60
@@ -44,36 +42,11 @@ class Validator:
         self._credit = float(BURST_CALLS)
         self._credited_at = time.monotonic()
 
-    @contextlib.contextmanager
-    def serving(self) -> Iterator[Path]:
+    def serving(self) -> contextlib.AbstractContextManager[Path]:
         """Gives the Unix socket that it listens on."""
-        path = self._folder / "validator.sock"
-        finished: Future[None] = Future()
-        with _listen(path) as listener, ThreadPoolExecutor(1) as thread:
-            server = thread.submit(asyncio.run, self._serve(listener, finished))
-            try:
-                yield path
-            finally:
-                finished.set_result(None)
-        server.result()
-
-    async def _serve(self, listener: socket.socket, finished: Future[None]) -> None:
         app = web.Application()
         app.add_routes([web.get("/health", _health), web.post("/validate", self._handle)])
-        # An agent's malformed requests must not fill the node's logs.
-        silent = logging.Logger(__name__, level=logging.CRITICAL)
-        runner = web.AppRunner(
-            app,
-            access_log=None,
-            logger=silent,
-            shutdown_timeout=0.01,
-            auto_decompress=False,
-            read_bufsize=256 * KIB,
-        )
-        await runner.setup()
-        await web.SockSite(runner, listener).start()
-        await asyncio.wrap_future(finished)
-        await runner.cleanup()
+        return serving(self._folder / "validator.sock", lambda listener: web_server(app, listener))
 
     async def _handle(self, request: web.Request) -> web.Response:
         if not self._admit():
@@ -152,14 +125,3 @@ async def _health(_: web.Request) -> web.Response:
 
 def _reply(result: str, status: int = 200, headers: dict[str, str] | None = None) -> web.Response:
     return web.json_response({"result": result}, status=status, headers=headers)
-
-
-def _listen(path: Path) -> socket.socket:
-    listener = socket.socket(socket.AF_UNIX)
-    folder = os.open(path.parent, os.O_PATH)
-    try:
-        listener.bind(f"/proc/self/fd/{folder}/{path.name}")  # the real path may pass the limit of 107 bytes
-    finally:
-        os.close(folder)
-    listener.listen()
-    return listener

@@ -14,6 +14,7 @@ from mlebench_ray.datasets.manifest import require_prepared
 from mlebench_ray.datasets.prepare import PrepareOptions, prepare
 from mlebench_ray.documents import suggestion
 from mlebench_ray.errors import UsageError
+from mlebench_ray.launch.models import agent_secrets, model_terms, provider_secrets, require_prices_used
 from mlebench_ray.locations import default_data_dir
 from mlebench_ray.plan.configuration import Configuration, short_hash
 from mlebench_ray.plan.folders import PackedFolder, pack, reaches
@@ -37,9 +38,11 @@ class Inputs:
 
     def secrets(self) -> dict[str, str]:
         """Read afresh at every launch, since they are never stored."""
+        terms = [configuration.model_terms for configuration in self.agents]
+        secrets = provider_secrets(self.spec, terms, os.environ)
         for agent in self.agents.values():
-            agent.environment(os.environ)
-        return {name: os.environ[name] for agent in self.agents.values() for name in agent.secret_names}
+            secrets |= agent_secrets(agent, os.environ)
+        return secrets
 
     def prepared_data(self) -> dict[str, DataManifest]:
         """Prepares what needs no download, and refuses anything else that is not prepared."""
@@ -82,12 +85,15 @@ class Inputs:
 
 
 def resolve(spec: SweepSpec) -> Inputs:
+    spec.check_combinations()
     check_edition(spec.edition)
     if spec.sandbox not in SANDBOXES:
         raise UsageError(f"Unknown sandbox {spec.sandbox!r}; {suggestion(spec.sandbox, SANDBOXES)}")
     competitions = select_competitions(spec.competitions, spec.split, spec.list_file)
     agents = _distinct_agents(spec)
-    attempts = len(agents) * len(spec.resources()) * len(competitions) * spec.seeds
+    pairs = [(agent, terms) for agent in agents for terms in model_terms(spec, agent)]
+    require_prices_used(spec, [terms for _, terms in pairs])
+    attempts = len(pairs) * len(spec.resources()) * len(competitions) * spec.seeds
     if attempts > MAX_ATTEMPTS:
         raise UsageError(
             f"That is {attempts:,} attempts, over the limit of {MAX_ATTEMPTS:,}; split the sweep."
@@ -113,9 +119,11 @@ def resolve(spec: SweepSpec) -> Inputs:
             time_limit_s=spec.time_limit,
             step_limit=spec.step_limit or agent.step_limit,
             network=spec.network,
+            allowed_hosts=tuple(sorted(set(spec.allow_hosts))),
             edition=spec.edition,
+            **terms.model_dump(),
         ): agent
-        for agent in agents
+        for agent, terms in pairs
         for resources in spec.resources()
     }
     return Inputs(spec, out, data, competitions, configured, folders)

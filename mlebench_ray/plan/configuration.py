@@ -7,6 +7,7 @@ from functools import cached_property
 
 from pydantic import BaseModel, ConfigDict
 
+from mlebench_ray.plan.models import ModelTerms, Price
 from mlebench_ray.units import format_size
 
 
@@ -33,12 +34,18 @@ class Configuration(BaseModel):
     agent: str
     agent_sha256: str
     model: str | None = None
+    aux_models: tuple[str, ...] = ()
+    max_cost_usd: float | None = None
+    max_tokens: int | None = None
+    prices: tuple[Price, ...] = ()
+    provider_tools: bool = False
     cpus: float | None = None
     gpus: float | None = None
     memory: int | None = None
     time_limit_s: float | None = None
     step_limit: int | None = None
     network: str = "none"
+    allowed_hosts: tuple[str, ...] = ()
     edition: str = "official"
     obfuscated: bool = False
 
@@ -50,6 +57,10 @@ class Configuration(BaseModel):
     @cached_property
     def resources(self) -> Resources:
         return Resources(self.cpus or 0, self.gpus or 0, self.memory)
+
+    @property
+    def model_terms(self) -> ModelTerms:
+        return ModelTerms(**self.model_dump(include=set(ModelTerms.model_fields)))
 
     @property
     def name(self) -> str:

@@ -9,6 +9,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from mlebench_ray.documents import Declaration, read_yaml, validated
 from mlebench_ray.errors import UsageError
 from mlebench_ray.plan.configuration import Resources
+from mlebench_ray.plan.hosts import allowed_host
+from mlebench_ray.plan.models import Price, model_id
 from mlebench_ray.units import MIB, parse_duration, parse_size
 
 STANDARD_CPUS, STANDARD_GPUS = 36, 1
@@ -17,7 +19,16 @@ MIN_MEMORY = 32 * MIB
 SNAPSHOTS_PER_RUN = 24
 MAX_SNAPSHOTS_PER_RUN = 10_000
 
-_SYNONYMS = {"agent": "agents", "competition": "competitions", "model": "models", "list": "list_file"}
+_SYNONYMS = {
+    "agent": "agents",
+    "competition": "competitions",
+    "model": "models",
+    "aux_model": "aux_models",
+    "price": "prices",
+    "allow_host": "allow_hosts",
+    "list": "list_file",
+}
+_NEED_A_MODEL = ("aux_models", "max_cost", "max_tokens", "max_sweep_cost", "prices", "allow_provider_tools")
 
 
 def _duration(value: Any) -> float:
@@ -45,15 +56,28 @@ def _gpus(count: float) -> float:
     return count
 
 
+def _prices(texts: list[str]) -> list[str]:
+    models = [price.model for price in set(map(Price.parse, texts))]
+    if twice := [model for model in models if models.count(model) > 1]:
+        raise ValueError(f"{twice[0]} has two prices; keep one")
+    return texts
+
+
 Item = TypeVar("Item")
 Several = Annotated[list[Item], BeforeValidator(lambda v: list(v) if isinstance(v, list | tuple) else [v])]
 Text = Annotated[str, BeforeValidator(lambda v: str(v).strip() if isinstance(v, str | os.PathLike) else v)]
 Word = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 Duration = Annotated[float, BeforeValidator(_duration)]
+ModelId = Annotated[Text, AfterValidator(model_id)]
+Dollars = Annotated[
+    float,
+    Field(gt=0, allow_inf_nan=False),
+    BeforeValidator(lambda value: value.strip().removeprefix("$") if isinstance(value, str) else value),
+]
 
 
 class SweepSpec(Declaration):
-    """`agents` and the resources span a grid. Durations are seconds and memory is bytes, once read."""
+    """`agents`, `models` and the resources span a grid. Durations are seconds and memory is bytes, once read."""
 
     competitions: Several[Text] = []
     split: Text | None = None
@@ -72,8 +96,17 @@ class SweepSpec(Declaration):
     snapshot_every: Duration | None = None
     max_concurrent: int | None = Field(default=None, ge=1)
 
+    models: Several[ModelId] = []
+    aux_models: Several[ModelId] = []
+    max_cost: Dollars | None = None
+    max_tokens: int | None = Field(default=None, ge=1)
+    max_sweep_cost: Dollars | None = None
+    prices: Annotated[Several[Text], AfterValidator(_prices)] = []
+    allow_provider_tools: bool = False
+
     sandbox: Annotated[str, Word] = "auto"
-    network: Annotated[Literal["none"], Word] = "none"
+    network: Annotated[Literal["none", "public"], Word] = "none"
+    allow_hosts: Several[Annotated[Text, AfterValidator(allowed_host)]] = []
     edition: Annotated[str, Word] = "official"
 
     @model_validator(mode="before")
@@ -88,6 +121,13 @@ class SweepSpec(Declaration):
                 f"over {MAX_SNAPSHOTS_PER_RUN} snapshots fit in the time limit; raise snapshot_every"
             )
         return self
+
+    def check_combinations(self) -> None:
+        """Not a validator, since flags may complete what a file begins."""
+        if not self.models and (idle := [name for name in _NEED_A_MODEL if getattr(self, name)]):
+            raise UsageError(f"The setting {idle[0]} applies to calls through the gateway; give --model too.")
+        if self.allow_hosts and self.network != "public":
+            raise UsageError("--allow-host narrows the public network; give --network public too.")
 
     @property
     def snapshot_every_s(self) -> float:
@@ -123,7 +163,7 @@ def load_spec(path: str | Path | None = None, **overrides: Any) -> SweepSpec:
 def _with_own_keys(given: dict[str, Any]) -> dict[str, Any]:
     own = {}
     for key, value in given.items():
-        name = _SYNONYMS.get(str(key).strip().lower(), key)
+        name = _SYNONYMS.get(str(key).strip().lower().replace("-", "_"), key)
         if value is not None and name in own:
             raise UsageError(f"The setting {name!r} is given twice, once as {key!r}; keep one.")
         if value is not None:

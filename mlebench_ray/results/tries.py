@@ -1,12 +1,14 @@
 """The record of each try of an attempt, and the commit that picks the one which counts."""
 
 import contextlib
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from typing import Literal
 
 from pydantic import Field
 
 from mlebench_ray.results.rows import Status, Usage
+from mlebench_ray.results.tables import PARALLEL_READS
 from mlebench_ray.store import Store
 
 Fault = Literal["lost_node", "lost_slot", "node", "sweep", "other"]
@@ -28,6 +30,7 @@ class Try(Usage):
     node_id: str
     claimed_at: datetime = Field(default_factory=lambda: datetime.now(UTC))
     reserved_seconds: float = 0
+    charged_usd: float = 0  # towards the sweep's cap; it stands even where `cost_usd` is unknown
 
     status: Status | None = None
     fault: Fault | None = None
@@ -57,6 +60,11 @@ class Tries:
     def begun(self) -> set[str]:
         """The ids of the attempts that have a try."""
         return {name.partition("-")[0] for name in self._store.list("tries")}
+
+    def all(self) -> list[Try]:
+        with ThreadPoolExecutor(PARALLEL_READS) as threads:
+            records = threads.map(self._read, [f"tries/{name}" for name in self._store.list("tries")])
+            return [record for record in records if record]
 
     def read(self, attempt_id: str, number: int) -> Try | None:
         return self._read(f"tries/{attempt_id}-{number}.json")

@@ -1,0 +1,173 @@
+"""Which requests reach a provider. Whatever is refused here is the agent's own doing."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from mlebench_ray.plan.models import ModelTerms, name_of
+
+DIALECT_OF_PATH = {
+    "chat/completions": "chat",
+    "responses": "responses",
+    "responses/compact": "responses",
+    "responses/input_tokens": "responses",
+    "messages": "messages",
+    "messages/count_tokens": "messages",
+}
+FREE_PATHS = ("responses/input_tokens", "messages/count_tokens")
+ANTHROPIC_VERSION = "2023-06-01"
+
+_PASSED_HEADERS = ("anthropic-version", "anthropic-beta", "openai-beta")
+# These and the fields below include what aggregators and self-hosted servers add to the dialects.
+_OTHER_MODEL_FIELDS = (
+    *("fallbacks", "context_window_fallbacks", "content_policy_fallbacks", "models", "preset"),
+    *("api_base", "base_url", "api_key", "user_config", "extra_body"),
+)
+_PROVIDER_TOOL_FIELDS = (
+    *("web_search_options", "mcp_servers", "container", "prompt"),
+    *("plugins", "search_parameters", "enable_search", "data_sources"),
+)
+# Tools that the agent runs itself, or that only look among its own. An unknown type is the provider's.
+_OWN_TOOL = re.compile(
+    r"function|custom|namespace|local_shell|apply_patch|clock|computer(_use_preview)?|tool_search(_tool_\w+)?"
+    r"|(bash|text_editor|memory|computer|computer_toolset|browser_toolset|wait)_\d{8}"
+)
+_LINK_FIELDS = ("image_url", "file_url", "video_url", "audio_url")
+
+
+class Refusal(Exception):
+    def __init__(self, status: int, code: str, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+        self.code = code
+
+
+@dataclass(frozen=True)
+class Call:
+    """A request as it goes to the provider."""
+
+    model: str
+    path: str
+    body: bytes
+    headers: dict[str, str] = field(default_factory=dict)
+    hides_usage: bool = False  # the stream's usage chunk is ours, and the agent did not ask for it
+    is_probe: bool = False
+
+    @property
+    def dialect(self) -> str:
+        return DIALECT_OF_PATH[self.path]
+
+
+def admit(path: str, headers: Mapping[str, str], content: bytes, terms: ModelTerms) -> Call:
+    try:
+        request = json.loads(content)
+        if not isinstance(request, dict):
+            raise ValueError("not an object")
+        model = _declared_model(request, terms)
+        _check_fields(request, terms)
+        hides_usage = path == "chat/completions" and _ask_for_usage(request)
+        # Encoded anew, so that the provider reads what was checked, whatever it makes of a repeated key.
+        body = json.dumps(request | {"model": name_of(model)}, allow_nan=False, separators=(",", ":"))
+    except (ValueError, RecursionError) as error:
+        raise Refusal(400, "invalid_json", "The body must be one JSON object, uncompressed.") from error
+    passed = {name: headers[name] for name in _PASSED_HEADERS if name in headers}
+    if not all(value.isascii() and value.isprintable() for value in passed.values()):
+        raise Refusal(400, "invalid_header", "A header holds characters that cannot be passed on.")
+    return Call(model, path, body.encode(), passed, hides_usage)
+
+
+def _declared_model(request: dict[str, Any], terms: ModelTerms) -> str:
+    asked = request.get("model")
+    for spelling in (name_of, str):
+        for model in terms.models:
+            if asked == spelling(model):
+                return model
+    raise Refusal(
+        403,
+        "model_not_declared",
+        f"The model {asked!r:.100} is not declared for this attempt; "
+        f"use {' or '.join(map(name_of, terms.models))}, or launch the sweep with --aux-model.",
+    )
+
+
+def _check_fields(request: dict[str, Any], terms: ModelTerms) -> None:
+    # Some servers read keys in any case, and "true" or 1 as a flag.
+    if odd := [key for key in request if key != key.casefold()]:
+        raise Refusal(400, "invalid_field", f"The field {odd[0]!r:.100} must be in lower case.")
+    if not isinstance(request.get("stream"), bool | None):
+        raise Refusal(400, "invalid_field", "The field 'stream' must be true or false.")
+    if request.get("background") or request.get("background_options"):
+        raise Refusal(400, "not_countable", "A background request cannot be counted; wait for the reply.")
+    parts = list(_parts([request.get("messages"), request.get("input"), request.get("system")]))
+    tools = list(_tools([request, *parts]))
+    others = [name for name in _OTHER_MODEL_FIELDS if request.get(name)]
+    others += [
+        tool.get("type") for tool in tools if "model" in tool or tool.get("type") == "image_generation"
+    ]
+    if others:
+        raise Refusal(
+            403, "model_not_declared", f"{others[0]!r:.100} can reach an undeclared model; drop it."
+        )
+    if not terms.provider_tools and (feature := next(_provider_features(request, parts, tools), None)):
+        raise Refusal(
+            403,
+            "provider_tool_refused",
+            f"{feature} has the provider reach the web or run code; "
+            "drop it, or launch the sweep with --allow-provider-tools.",
+        )
+
+
+def _provider_features(request: dict[str, Any], parts: list[dict], tools: list[dict]) -> Iterator[str]:
+    for name in _PROVIDER_TOOL_FIELDS:
+        if request.get(name) not in (None, False, []):
+            yield f"The field {name!r}"
+    for tool in tools:
+        kind, place = str(tool.get("type") or "custom"), tool.get("environment")
+        is_local_shell = kind == "shell" and (place is None or _member(place, "type") == "local")
+        is_unnamed = "type" not in tool and not tool.keys() & {"name", "function"}
+        if is_unnamed or not (_OWN_TOOL.fullmatch(kind) or is_local_shell):
+            yield f"The tool {next(iter(tool), '') if is_unnamed else kind!r:.100}"
+    for part in parts:
+        links = [part.get(name) for name in _LINK_FIELDS]
+        links = [_member(link, "url") if isinstance(link, dict) else link for link in links]
+        links.append(_member(part.get("source"), "url"))
+        if any(link and not str(link).startswith("data:") for link in links):
+            yield "A file or image given by its URL"
+
+
+def _parts(value: Any) -> Iterator[dict[str, Any]]:
+    """The messages and their blocks, but not the arguments of tool calls, which may have any shape."""
+    for part in value if isinstance(value, list) else [value]:
+        if isinstance(part, list):
+            yield from _parts(part)
+        elif isinstance(part, dict):
+            yield part
+            for name in ("content", "output", "source"):
+                if isinstance(part.get(name), list | dict):
+                    yield from _parts(part[name])
+
+
+def _tools(holders: list[Any]) -> Iterator[dict[str, Any]]:
+    for holder in holders:
+        listed = _member(holder, "tools") or _member(_member(holder, "tool"), "definition")
+        tools = [
+            tool for tool in (listed if isinstance(listed, list) else [listed]) if isinstance(tool, dict)
+        ]
+        if tools:
+            yield from tools
+            yield from _tools(tools)
+
+
+def _member(value: Any, name: str) -> Any:
+    return value.get(name) if isinstance(value, dict) else None
+
+
+def _ask_for_usage(request: dict[str, Any]) -> bool:
+    """True if the agent had not."""
+    options = request.get("stream_options")
+    if not request.get("stream") or _member(options, "include_usage") is True:
+        return False
+    request["stream_options"] = (options if isinstance(options, dict) else {}) | {"include_usage": True}
+    return True

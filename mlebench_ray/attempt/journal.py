@@ -1,0 +1,43 @@
+"""A JSON Lines file that an agent's doings fill, and so one with a limit."""
+
+import contextlib
+import json
+import os
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from mlebench_ray.store import Store
+
+
+class Journal:
+    def __init__(self, folder: Path, key: str, max_bytes: int) -> None:
+        self.key = key
+        self.size = 0
+        self.left_out = 0
+        self._path = folder / key
+        self._max_bytes = max_bytes
+        self._path.touch()
+
+    def add(self, facts: dict[str, Any], **encoded: bytes) -> None:
+        """`encoded` holds further members that are JSON already, on one line."""
+        head = json.dumps({"time": datetime.now(UTC).isoformat(timespec="milliseconds"), **facts}).encode()
+        members = [part for name, value in encoded.items() for part in (f', "{name}": '.encode(), value)]
+        line = b"".join([head[:-1], *members, b"}\n"])
+        if self.size + len(line) > self._max_bytes:
+            self.left_out += 1
+            return
+        try:
+            with self._path.open("ab") as file:
+                file.write(line)
+            self.size += len(line)
+        except OSError:  # the agent can fill the disk, which must not become our fault
+            self.left_out += 1
+            with contextlib.suppress(OSError):
+                os.truncate(self._path, self.size)
+
+    def save(self, artifacts: Store) -> None:
+        artifacts.upload(self._path, self.key)
+
+    def notes(self) -> list[str]:
+        return [f"Lines left out of {self.key} for want of room: {self.left_out}."] if self.left_out else []

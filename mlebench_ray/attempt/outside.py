@@ -1,0 +1,95 @@
+"""An attempt's ways out of its sandbox: the model gateway and the proxy, each only if it is granted."""
+
+import contextlib
+import threading
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from mlebench_ray.attempt.gateway.failures import Patience
+from mlebench_ray.attempt.gateway.providers import MIN_KEY_LENGTH, VARIABLES
+from mlebench_ray.attempt.gateway.server import Gateway
+from mlebench_ray.attempt.outcome import Outcome, Spend, Status
+from mlebench_ray.attempt.proxy import Proxy
+from mlebench_ray.attempt.request import AttemptRequest
+from mlebench_ray.errors import InfraFault
+from mlebench_ray.store import Store
+
+# Well away from the ports that an agent's own servers take.
+GATEWAY_PORT, PROXY_PORT = 25001, 25002
+
+
+class Outside:
+    def __init__(
+        self, request: AttemptRequest, folder: Path, on_spend: Callable[[Spend], None], stop: threading.Event
+    ) -> None:
+        self._request = request
+        self._proxy = Proxy(folder, request.allowed_hosts) if request.network == "public" else None
+        self._gateway = None
+        if request.models.model:
+            self._gateway = Gateway(
+                request.models,
+                request.secrets,
+                folder,
+                Patience.within(request.time_limit_s),
+                allowance_usd=request.allowance_usd,
+                on_spend=on_spend,
+                stop=stop,
+            )
+
+    @property
+    def agents_secrets(self) -> dict[str, str]:
+        """A provider's variables are never among them, whatever the agent asks for."""
+        secrets = self._request.secrets
+        return {
+            name: secrets[name]
+            for name in self._request.agent.secret_names
+            if name in secrets.keys() - VARIABLES
+        }
+
+    @property
+    def values_to_redact(self) -> list[str]:
+        keys = [self._request.secrets.get(name, "") for name in VARIABLES if name.endswith("_KEY")]
+        return [*self.agents_secrets.values(), *(key for key in keys if len(key) >= MIN_KEY_LENGTH)]
+
+    @property
+    def fault(self) -> InfraFault | None:
+        return self._gateway.fault if self._gateway else None
+
+    def spend(self) -> Spend:
+        if self._gateway:
+            return self._gateway.meter.spend
+        # With a key of its own and a way out, the agent may have called any model.
+        return Spend.unknown() if self._proxy and self.agents_secrets else Spend()
+
+    def ending(self) -> Status | None:
+        """Set once the agent must be stopped."""
+        if not self._gateway:
+            return None
+        return self._gateway.meter.ending or ("cancelled" if self.fault else None)
+
+    def open(self, stack: contextlib.ExitStack) -> dict[int, Path]:
+        servers = {GATEWAY_PORT: self._gateway, PROXY_PORT: self._proxy}
+        return {port: stack.enter_context(server.serving()) for port, server in servers.items() if server}
+
+    def environment(self, ports: Mapping[int, int]) -> dict[str, str]:
+        servers = {GATEWAY_PORT: self._gateway, PROXY_PORT: self._proxy}
+        variables: dict[str, str] = {}
+        for port, server in servers.items():
+            variables |= server.environment(ports[port]) if server else {}
+        return variables
+
+    def save(self, artifacts: Store) -> None:
+        if self._gateway:
+            self._gateway.meter.transcript.save(artifacts)
+        if self._proxy:
+            self._proxy.log.save(artifacts)
+
+    def completed(self, outcome: Outcome) -> Outcome:
+        """With the spend and our notes. Raises if a provider failed the agent."""
+        ending = self._gateway.meter.ending if self._gateway else None
+        if self.fault and not ending:
+            raise self.fault
+        # An agent that is refused a call may exit before it is stopped, which changes nothing.
+        notes = [note for server in (self._gateway, self._proxy) if server for note in server.notes()]
+        facts = {"status": ending or outcome.status, "notes": [*outcome.notes, *notes]}
+        return outcome.model_copy(update=self.spend().model_dump() | facts)

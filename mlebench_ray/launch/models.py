@@ -1,0 +1,83 @@
+"""The models of a sweep: each agent's terms, and the checks on them at launch."""
+
+from collections.abc import Collection, Mapping
+
+from mlebench_ray.attempt.gateway.prices import find_tariff
+from mlebench_ray.attempt.gateway.providers import VARIABLES, Provider
+from mlebench_ray.catalog.agents import Agent
+from mlebench_ray.errors import UsageError
+from mlebench_ray.plan.models import ModelTerms, Price, model_id, name_of
+from mlebench_ray.plan.spec import SweepSpec
+
+
+def model_terms(spec: SweepSpec, agent: Agent) -> list[ModelTerms]:
+    """One for each place on the grid's axis of models."""
+    if not spec.models:
+        if needs := [*agent.aux_models, *sorted(VARIABLES.intersection(agent.secret_names))]:
+            raise UsageError(
+                f"The agent {agent.name!r} asks for {needs[0]}, which only the model gateway provides; "
+                "give --model PROVIDER/NAME."
+            )
+        return [ModelTerms()]
+    try:
+        others = sorted({*spec.aux_models, *map(model_id, agent.aux_models)})
+    except ValueError as error:
+        raise UsageError(f"The agent {agent.name!r}: aux_models: {error}.") from error
+    prices = sorted(set(map(Price.parse, spec.prices)), key=lambda price: price.model)
+    terms = [
+        ModelTerms(
+            model=model,
+            aux_models=tuple(other for other in others if other != model),
+            max_cost_usd=spec.max_cost,
+            max_tokens=spec.max_tokens,
+            prices=tuple(price for price in prices if price.model in (model, *others)),
+            provider_tools=spec.allow_provider_tools,
+        )
+        for model in spec.models
+    ]
+    for each in terms:
+        if len(set(map(name_of, each.models))) < len(each.models):
+            raise UsageError(
+                f"Two of {', '.join(each.models)} share a name, by which calls are routed; drop one."
+            )
+    return terms
+
+
+def require_prices_used(spec: SweepSpec, terms: Collection[ModelTerms]) -> None:
+    declared = {model for each in terms for model in each.models}
+    if unused := sorted({Price.parse(price).model for price in spec.prices} - declared):
+        raise UsageError(
+            f"--price names {unused[0]}, which is none of {', '.join(sorted(declared))}; correct it."
+        )
+
+
+def provider_secrets(
+    spec: SweepSpec, terms: Collection[ModelTerms], variables: Mapping[str, str]
+) -> dict[str, str]:
+    """The real providers' variables. Refuses a limit in dollars that could not be enforced."""
+    secrets: dict[str, str] = {}
+    limit = "--max-cost" if spec.max_cost else "--max-sweep-cost" if spec.max_sweep_cost else None
+    for each in terms:
+        for model in each.models:
+            provider = Provider.of(model, variables)
+            if limit and not find_tariff(model, provider, each.prices):
+                raise UsageError(
+                    f"No price is known for {model}, so {limit} cannot be enforced; "
+                    f"give --price {model}=INPUT,OUTPUT in dollars for a million tokens."
+                )
+            secrets |= provider.variables()
+    return secrets
+
+
+def agent_secrets(agent: Agent, variables: Mapping[str, str]) -> dict[str, str]:
+    """All that the agent asks for but the providers' variables, for which it gets the gateway's."""
+    agent.environment({**variables, **dict.fromkeys(VARIABLES, "from the gateway")})
+    secrets = {name: variables[name] for name in agent.secret_names if name not in VARIABLES}
+    keys = {variables.get(name, "").strip(): name for name in VARIABLES if name.endswith("_KEY")}
+    for name, value in secrets.items():
+        if value.strip() and (twin := keys.get(value.strip())):
+            raise UsageError(
+                f"The secret {name} holds the key in {twin}, which must stay out of the sandbox; "
+                f"have {agent.name!r} ask for {twin}, and it gets the gateway's key."
+            )
+    return secrets
