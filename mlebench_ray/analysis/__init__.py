@@ -1,0 +1,1 @@
+"""From the tables of sweeps to statistics, curves, plots and the HTML report."""

@@ -1,0 +1,205 @@
+"""Reads sweep folders into one value, which every other function here takes."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+
+from mlebench_ray.analysis.entry import MISSING, Entry
+from mlebench_ray.catalog.selection import competitions_in, split_name
+from mlebench_ray.errors import MlebenchError, UsageError
+from mlebench_ray.plan.configuration import Configuration
+from mlebench_ray.results.folder import SweepFolder
+from mlebench_ray.results.manifest import CompetitionRecord, Manifest
+from mlebench_ray.results.rows import UNFINISHED
+from mlebench_ray.units import format_duration
+
+_ATTEMPT_KEY = ["config_id", "competition_id", "seed"]
+_SAME_RESULT = [*_ATTEMPT_KEY, "status", "score", "any_medal", "started_at", "graded_at"]
+_SNAPSHOT_COLUMNS = [
+    "attempt_id",
+    "config_id",
+    "try_number",
+    "snapshot",
+    "elapsed_s",
+    "valid_submission",
+    "any_medal",
+    "percentile",
+    "input_tokens",
+    "output_tokens",
+    "cost_usd",
+]
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    folders: tuple[SweepFolder, ...]
+    manifests: tuple[Manifest, ...]
+    entries: tuple[Entry, ...]
+    split: str | None
+    pad_missing: bool
+
+    @cached_property
+    def competitions(self) -> dict[str, CompetitionRecord]:
+        records = {name: record for entry in self.entries for name, record in entry.competitions.items()}
+        return {name: records[name] for name in sorted(records, key=str.lower)}
+
+    def snapshots(self, entry: Entry) -> pd.DataFrame:
+        """The graded snapshots of the tries that count. `place` is the attempt's row in `entry.finished`."""
+        key = ["attempt_id", "try_number", "folder"]
+        shown = entry.finished[key].astype({"try_number": int, "folder": int}).reset_index(names="place")
+        rows = self._snapshots[self._snapshots["config_id"] == entry.config_id].merge(shown, on=key)
+        return rows[rows["any_medal"].notna()].sort_values(["place", "snapshot"], ignore_index=True)
+
+    def leaderboard(self, competition_id: str) -> list[float] | None:
+        return next(filter(None, (folder.leaderboard(competition_id) for folder in self.folders)), None)
+
+    @cached_property
+    def _snapshots(self) -> pd.DataFrame:
+        """Read on first use: the headline needs none, and they outnumber the attempts many times."""
+        tables = [folder.snapshots.read().select(_SNAPSHOT_COLUMNS) for folder in self.folders]
+        return pd.concat([table.to_pandas().assign(folder=number) for number, table in enumerate(tables)])
+
+
+def load_results(urls: Sequence[str], split: str | None = None, pad_missing: bool = False) -> Results:
+    """One entry for each configuration, over the competitions planned for it or else those of `split`."""
+    given = [urls] if isinstance(urls, str | Path) else urls
+    folders = tuple({folder.store.url: folder for folder in map(SweepFolder, given)}.values())
+    if not folders:
+        raise UsageError("No sweep is named; give the --out of at least one.")
+    split = split_name(split) if split else None
+    for folder in folders:
+        folder.manifest()
+    # The plan is read again after the rows: it only grows, so then it covers every one of them.
+    rows = [folder.attempts.read().to_pandas().assign(folder=number) for number, folder in enumerate(folders)]
+    manifests = tuple(folder.manifest() for folder in folders)
+
+    records = _records(folders, manifests)
+    attempts = _planned_attempts(folders, manifests, _one_row_each(folders, pd.concat(rows)))
+    by_configuration = dict(iter(attempts.groupby("config_id")))
+    in_split = {each.id: CompetitionRecord.of(each) for each in competitions_in(split)} if split else {}
+    configurations = {
+        config_id: planned.configuration
+        for manifest in manifests
+        for config_id, planned in manifest.configurations.items()
+        if config_id in by_configuration
+    }
+    if not configurations or (split and not in_split.keys() & set(attempts["competition_id"])):
+        what = f"no competition of the split {split}; leave --split out" if split else "nothing; run it first"
+        raise UsageError(f"{folders[0].store} plans {what}.")
+
+    imported = {key for manifest in manifests if manifest.imported for key in manifest.configurations}
+    entries = []
+    for config_id, label in _labels(configurations).items():
+        own = by_configuration[config_id]
+        names = sorted(in_split or own["competition_id"].unique(), key=str.lower)
+        entry = Entry(
+            config_id=config_id,
+            configuration=configurations[config_id],
+            label=label,
+            is_imported=config_id in imported,
+            pad_missing=pad_missing,
+            competitions={name: records.get(name) or in_split[name] for name in names},
+            attempts=own[own["competition_id"].isin(names)].reset_index(drop=True),
+        )
+        entries.append(entry)
+    return Results(folders, manifests, tuple(entries), split, pad_missing)
+
+
+def _records(folders: Sequence[SweepFolder], manifests: Sequence[Manifest]) -> dict[str, CompetitionRecord]:
+    records: dict[str, CompetitionRecord] = {}
+    for folder, manifest in zip(folders, manifests, strict=True):
+        for name, record in manifest.competitions.items():
+            first = records.setdefault(name, record)
+            judged_by = ("thresholds", "is_lower_better", "leaderboard")
+            if any(getattr(first, field) != getattr(record, field) for field in judged_by):
+                raise UsageError(
+                    f"{name} has another leaderboard in {folder.store} than in the folders before it; "
+                    "report them separately."
+                )
+    return records
+
+
+def _one_row_each(folders: Sequence[SweepFolder], rows: pd.DataFrame) -> pd.DataFrame:
+    """Copies of a result count once, and a result replaces our failure to get one."""
+    is_graded = rows["any_medal"].notna() & ~rows["status"].isin(UNFINISHED)
+    graded = rows[is_graded].drop_duplicates(_SAME_RESULT)
+    rivals = graded[graded.duplicated(_ATTEMPT_KEY, keep=False)].sort_values([*_ATTEMPT_KEY, "folder"])
+    if len(rivals):
+        first, second = rivals.iloc[0], rivals.iloc[1]
+        raise UsageError(
+            f"{folders[first['folder']].store} and {folders[second['folder']].store} hold different results "
+            f"for seed {first['seed']} of {first['agent']} on {first['competition_id']}; "
+            "report them separately, or use `compare`."
+        )
+    return pd.concat([graded, rows[rows["status"].isin(UNFINISHED)]]).drop_duplicates(_ATTEMPT_KEY)
+
+
+def _planned_attempts(
+    folders: Sequence[SweepFolder], manifests: Sequence[Manifest], rows: pd.DataFrame
+) -> pd.DataFrame:
+    planned = {
+        (config_id, competition_id, seed)
+        for manifest in manifests
+        for config_id, plan in manifest.configurations.items()
+        for competition_id, seeds in plan.seeds.items()
+        for seed in range(seeds)
+    }
+    plan = pd.DataFrame(sorted(planned), columns=_ATTEMPT_KEY).astype(rows[_ATTEMPT_KEY].dtypes)
+    attempts = plan.merge(rows, how="outer", on=_ATTEMPT_KEY, indicator="found", sort=True)
+    if len(attempts) > len(plan):
+        stray = attempts[attempts["found"] == "right_only"].iloc[0]
+        raise MlebenchError(
+            f"{folders[int(stray['folder'])].store} holds the attempt {stray['attempt_id']}, which its "
+            "sweep.json does not plan; to join sweeps, name both folders instead of copying files."
+        )
+    return attempts.drop(columns="found").fillna({"status": MISSING})
+
+
+def _labels(configurations: dict[str, Configuration]) -> dict[str, str]:
+    """A distinct label for each, in the report's order: the agent's name and whatever tells it apart."""
+    namesakes = defaultdict(list)
+    for configuration in configurations.values():
+        namesakes[configuration.agent].append(_details(configuration))
+    labels = {}
+    for config_id, configuration in sorted(configurations.items(), key=lambda item: _order(item[1])):
+        others = namesakes[configuration.agent]
+        shown = [
+            text
+            for key, text in _details(configuration).items()
+            if text and (key in _ALWAYS_SHOWN or any(other[key] != text for other in others))
+        ]
+        labels[config_id] = f"{configuration.agent} ({', '.join(shown)})" if shown else configuration.agent
+    taken = list(labels.values())
+    return {key: f"{label} [{key[:6]}]" if taken.count(label) > 1 else label for key, label in labels.items()}
+
+
+_ALWAYS_SHOWN = ("model", "edition", "obfuscated")
+
+
+def _details(configuration: Configuration) -> dict[str, str]:
+    time_limit_s = configuration.time_limit_s
+    return {
+        "model": configuration.model or "",
+        "resources": str(configuration.resources) if configuration.cpus else "",
+        "time": format_duration(time_limit_s) if time_limit_s else "",
+        "steps": f"{configuration.step_limit} steps" if configuration.step_limit else "",
+        "network": f"network {configuration.network}",
+        "edition": "" if configuration.edition == "official" else f"{configuration.edition} edition",
+        "obfuscated": "obfuscated" if configuration.obfuscated else "",
+    }
+
+
+def _order(configuration: Configuration) -> tuple[str, str, float, float, float, str]:
+    resources = configuration.resources
+    return (
+        configuration.agent,
+        configuration.model or "",
+        resources.gpus,
+        resources.cpus,
+        configuration.time_limit_s or 0,
+        configuration.id,
+    )

@@ -1,0 +1,141 @@
+"""What a reader must know before quoting a figure. Every form of the report shows these."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from mlebench_ray.analysis.accounts import attempt_counts
+from mlebench_ray.analysis.entry import GAP, NO_RESULT, Entry, measure
+from mlebench_ray.analysis.loading import Results
+
+MAX_NAMED = 3
+
+
+def entry_notes(entry: Entry) -> list[str]:
+    return [note for check in _ENTRY_CHECKS for note in check(entry)]
+
+
+def report_notes(results: Results) -> list[str]:
+    """About the entries taken together."""
+    notes = []
+    editions = sorted({entry.configuration.edition for entry in results.entries})
+    if len(editions) > 1:
+        notes.append(f"The rows are of different editions ({', '.join(editions)}) and are not comparable.")
+    if len({tuple(entry.competitions) for entry in results.entries}) > 1:
+        notes.append(
+            "The rows cover different competitions, so their overall figures are not comparable; "
+            "name a --split or use `compare`."
+        )
+    return notes + data_notes(results)
+
+
+def data_notes(*all_results: Results) -> list[str]:
+    digests = defaultdict(set)
+    for results in all_results:
+        for manifest in results.manifests:
+            for name in manifest.competitions.keys() & results.competitions.keys():
+                for edition, digest in manifest.competitions[name].data_digests.items():
+                    digests[name, edition].add(digest)
+    differing = sorted({name for (name, _), found in digests.items() if len(found) > 1})
+    return [f"The folders ran on different prepared data for {named(differing)}."] if differing else []
+
+
+def all_notes(results: Results) -> list[str]:
+    """Each note once, after the labels that it is about unless it is about all."""
+    labels = defaultdict(list)
+    for entry in results.entries:
+        for note in entry_notes(entry):
+            labels[note].append(entry.label)
+    return report_notes(results) + [
+        note if len(about) == len(results.entries) else f"{', '.join(about)}: {note}"
+        for note, about in labels.items()
+    ]
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def named(names: Sequence[str]) -> str:
+    more = f" and {len(names) - MAX_NAMED} more" if len(names) > MAX_NAMED else ""
+    return ", ".join(names[:MAX_NAMED]) + more
+
+
+def _coverage(entry: Entry) -> Iterator[str]:
+    counts = attempt_counts(entry)
+    if absent := [f"{counts[status]:,} {status}" for status in NO_RESULT if counts[status]]:
+        yield (
+            f"No result for {counts['planned'] - counts['finished']:,} of "
+            f"{counted(counts['planned'], 'planned attempt')} ({', '.join(absent)}). "
+            "If the sweep has stopped, run its command again to resume it."
+        )
+    covered = (entry.places != GAP).sum(axis=1)
+    least = [name for name, count in zip(entry.competitions, covered, strict=True) if count == covered.min()]
+    if not counts["finished"]:
+        yield "The headline is undefined: no attempt has finished."
+    elif not entry.grid.seeds:
+        cure = "Import their reports" if entry.is_imported else "Resume or extend the sweep"
+        yield (
+            f"The headline is undefined: {len(least)} of {len(covered)} competitions have no finished attempt "
+            f"({named(least)}). {cure}, or count the gaps as no submission with --pad-missing."
+        )
+    elif counts["left_out"]:
+        yield (
+            f"The headline uses {counted(entry.grid.seeds, 'seed')}, as many as the least-covered competition "
+            f"has ({named(least)}), and leaves out {counted(counts['left_out'], 'finished attempt')}. "
+            "--pad-missing keeps them and counts the gaps as no submission."
+        )
+    elif counts["padded"]:
+        yield f"Padded: {counts['padded']:,} of {entry.grid.places.size:,} attempts count as no submission."
+
+
+def _leaderboards(entry: Entry) -> Iterator[str]:
+    models = [name for name, record in entry.competitions.items() if record.leaderboard == "models"]
+    if len(models) == len(entry.competitions):
+        yield "Medals, medians and percentiles are against leaderboards of models, not human teams."
+    elif models:
+        yield (
+            f"The overall figures mix human leaderboards with leaderboards of models, not human teams "
+            f"({named(models)}). The breakdown by leaderboard keeps them apart."
+        )
+
+
+def _conditions(entry: Entry) -> Iterator[str]:
+    rows = entry.finished
+    conditions = {
+        "ran on data that was not verified against the official checksums": (
+            measure(rows, "data_verified") == 0
+        ),
+        "had a short summary in place of the competition's description": (
+            measure(rows, "has_description") == 0
+        ),
+        "had no leaderboard to rank against, so percentiles that include them are undefined": (
+            np.isnan(measure(rows, "percentile"))
+        ),
+        "ran in the process sandbox, which isolates nothing": (rows["sandbox"] == "process").to_numpy(),
+        "asked for GPUs and got logical ones, with no device behind them": (
+            rows["gpu_model"].isna().to_numpy() & bool(entry.configuration.gpus)
+        ),
+    }
+    for condition, affected in conditions.items():
+        if affected.any():
+            where = "" if affected.all() else f" ({named(list(rows['competition_id'][affected].unique()))})"
+            yield f"{affected.sum():,} of {counted(len(rows), 'attempt')} {condition}{where}."
+    if len(models := sorted(rows["gpu_model"].dropna().unique())) > 1:
+        yield f"The attempts ran on different GPUs: {named(models)}."
+
+
+def _provenance(entry: Entry) -> Iterator[str]:
+    if entry.is_imported:
+        yield "Imported from grading reports: hardware, time and spend are unknown."
+    if entry.configuration.edition != "official":
+        yield f"Scores of the {entry.configuration.edition} edition are not comparable with published ones."
+
+
+_ENTRY_CHECKS: tuple[Callable[[Entry], Iterator[str]], ...] = (
+    _coverage,
+    _leaderboards,
+    _conditions,
+    _provenance,
+)

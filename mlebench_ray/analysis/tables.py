@@ -1,0 +1,204 @@
+"""The report's tables, each made from the JSON document so that the two cannot disagree."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal
+
+from mlebench_ray.analysis.accounts import CAUSES
+from mlebench_ray.analysis.entry import LEADERBOARD_LABELS, NO_RESULT, OUTCOMES
+from mlebench_ray.analysis.summary import Document
+from mlebench_ray.analysis.table_formats import Column, Table
+
+MAX_PASS_AT_K_COLUMNS = 8
+
+AGENT = Column("Agent")
+LEADERBOARD = Column("Leaderboard")
+
+
+def percent(
+    header: str, kind: Literal["number", "estimate", "interval"] = "estimate", digits: int = 2
+) -> Column:
+    return Column(header, kind, f".{digits}f", is_percent=True)
+
+
+def count(header: str) -> Column:
+    return Column(header, "number")
+
+
+def medal_table(name: str, title: str, columns: Sequence[Column], rows: Iterable[tuple[str, list]]) -> Table:
+    """Each row comes with its kind of leaderboard, which becomes a column unless all are human."""
+    labelled = [[*cells, LEADERBOARD_LABELS[kind]] for kind, cells in rows]
+    if all(row[-1] == "human" for row in labelled):
+        return Table(name, title, columns, [row[:-1] for row in labelled])
+    return Table(name, title, [*columns, LEADERBOARD], labelled)
+
+
+def main_tables(document: Document) -> list[Table]:
+    """What the text report shows by default."""
+    is_mixed = any(agent["leaderboard"] == "mixed" for agent in document["agents"])
+    tables = [
+        by_competition(document),
+        breakdown(document, "split"),
+        *([breakdown(document, "leaderboard")] if is_mixed else []),
+        spend(document),
+        overall(document),
+        uncertainty(document),
+        pass_at_k(document),
+    ]
+    return [table for table in tables if table.rows]
+
+
+def further_tables(document: Document) -> list[Table]:
+    tables = [breakdown(document, "complexity"), breakdown(document, "category"), attempts(document)]
+    return [table for table in [*tables, failures(document), oracle(document)] if table.rows]
+
+
+def overall(document: Document) -> Table:
+    scope = f"The {document['split']} split" if document["split"] else "Overall"
+    return medal_table(
+        "overall",
+        f"{scope}: percent of attempts, mean ± SEM over seeds",
+        [AGENT, count("Competitions"), count("Seeds"), *map(percent, OUTCOMES.values())],
+        (
+            (agent["leaderboard"], [agent["label"], agent["competitions"], agent["seeds"], *_outcomes(agent)])
+            for agent in document["agents"]
+        ),
+    )
+
+
+def breakdown(document: Document, by: str) -> Table:
+    def size(group: Document) -> str:
+        whole = group.get("competitions_in_split") or group["competitions"]
+        return str(whole) if whole == group["competitions"] else f"{group['competitions']} of {whole}"
+
+    return medal_table(
+        f"by_{by}",
+        f"By {by}: percent of attempts, mean ± SEM over seeds",
+        [AGENT, Column(by.title()), Column("Competitions"), count("Seeds"), *map(percent, OUTCOMES.values())],
+        (
+            (group["leaderboard"], [agent["label"], name, size(group), group["seeds"], *_outcomes(group)])
+            for agent in document["agents"]
+            for name, group in agent[f"by_{by}"].items()
+        ),
+    )
+
+
+def by_competition(document: Document) -> Table:
+    columns = [
+        AGENT,
+        Column("Competition"),
+        Column("Finished"),
+        Column("Mean score", "number", ".5f"),
+        Column("Rank", "number", ".1f"),
+        percent("Percentile", "number", 1),
+        *(percent(header, digits=0) for header in OUTCOMES.values()),
+    ]
+    rows = []
+    for agent in document["agents"]:
+        for name, figures in agent["by_competition"].items():
+            means = [figures[key]["mean"] for key in ("score", "rank", "percentile")]
+            finished = f"{figures['finished']} of {figures['planned']}"
+            rows.append(
+                (figures["leaderboard"], [agent["label"], name, finished, *means, *_outcomes(figures)])
+            )
+    title = "By competition: percent of attempts, mean ± SEM over seeds; score and rank of the valid ones"
+    return medal_table("by_competition", title, columns, rows)
+
+
+def uncertainty(document: Document) -> Table:
+    columns, rows = [AGENT], []
+    for header in ("Any medal", "Percentile"):
+        columns += [percent(header)]
+        columns += [percent(f"{header} over {over}", "interval", 1) for over in ("seeds", "competitions")]
+    for agent in document["agents"]:
+        cells = [agent["label"]]
+        for name, intervals in agent["intervals"].items():
+            cells += [_pair(agent[name]), *intervals.values()]
+        rows.append((agent["leaderboard"], cells))
+    return medal_table("intervals", "95% bootstrap intervals, percent", columns, rows)
+
+
+def pass_at_k(document: Document) -> Table:
+    agents = [agent for agent in document["agents"] if agent["pass_at_k"]]
+    most = max((agent["seeds"] for agent in agents), default=0)
+    shown = list(range(1, most + 1))
+    if most > MAX_PASS_AT_K_COLUMNS:
+        shown = sorted({2**power for power in range(most.bit_length())} | {most})
+    return medal_table(
+        "pass_at_k",
+        "pass@k: percent of competitions with a medal in k attempts",
+        [AGENT, *(percent(f"pass@{k}", "number") for k in shown)],
+        (
+            (agent["leaderboard"], [agent["label"], *(agent["pass_at_k"].get(str(k)) for k in shown)])
+            for agent in agents
+        ),
+    )
+
+
+def attempts(document: Document) -> Table:
+    keys = ["planned", "finished", *NO_RESULT, "counted", "left_out", "padded"]
+    return Table(
+        "attempts",
+        "Attempts, and how many of them count towards the headline",
+        [AGENT, *(count(key.replace("_", " ").capitalize()) for key in keys)],
+        [[agent["label"], *(agent["attempts"][key] for key in keys)] for agent in document["agents"]],
+    )
+
+
+def failures(document: Document) -> Table:
+    return Table(
+        "failures",
+        "Finished attempts with no valid submission, by cause",
+        [AGENT, Column("Cause"), count("Attempts"), percent("Percent of finished", "number", 1)],
+        [
+            [agent["label"], CAUSES[cause], number, number / agent["attempts"]["finished"]]
+            for agent in document["agents"]
+            for cause, number in agent["failures"].items()
+            if number
+        ],
+    )
+
+
+def spend(document: Document) -> Table:
+    columns = {
+        "gpu_hours": Column("GPU-hours", "number", ",.2f"),
+        "lost_gpu_hours": Column("Lost GPU-hours", "number", ",.2f"),
+        "cpu_hours": Column("CPU-hours", "number", ",.2f"),
+        "input_tokens": count("Input tokens"),
+        "output_tokens": count("Output tokens"),
+        "cost_usd": Column("Cost (USD)", "number", ",.2f"),
+    }
+    agents = [agent for agent in document["agents"] if not agent["imported"]]
+    if any(agent["spend"]["known_cost_usd"] not in (0, agent["spend"]["cost_usd"]) for agent in agents):
+        columns["known_cost_usd"] = Column("At least (USD)", "number", ",.2f")
+    return Table(
+        "spend",
+        "Spend, lost tries included; - is unknown",
+        [AGENT, *columns.values()],
+        [[agent["label"], *(agent["spend"][key] for key in columns)] for agent in agents],
+    )
+
+
+def oracle(document: Document) -> Table:
+    columns, rows = [AGENT], []
+    for header in ("Any medal", "Percentile"):
+        columns += [percent(f"{header}, {part}", "number", 1) for part in ("final", "oracle", "gap")]
+    for agent in document["agents"]:
+        if gaps := agent.get("oracle"):
+            cells = [gap[part] for gap in gaps.values() for part in ("final", "oracle", "gap")]
+            rows.append((agent["leaderboard"], [agent["label"], *cells]))
+    title = "Oracle, not a result: the best snapshot by test score against the final submission, percent"
+    return medal_table("oracle", title, columns, rows)
+
+
+def curve_notes(document: Document) -> list[str]:
+    return [
+        f"{agent['label']}: {note}" for agent in document["agents"] for note in agent.get("curve_notes", ())
+    ]
+
+
+def _outcomes(figures: Document) -> list[Any]:
+    return [_pair(figures[outcome]) for outcome in OUTCOMES]
+
+
+def _pair(estimate: Document) -> tuple[float, float]:
+    return estimate["mean"], estimate["sem"]
