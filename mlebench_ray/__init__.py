@@ -1,1 +1,29 @@
-"""Run MLE-bench on Ray."""
+"""Run MLE-bench on Ray. The names below load on first use, so importing this package costs nothing."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from mlebench_ray.errors import MlebenchError, UsageError
+    from mlebench_ray.grading.grader import grade
+    from mlebench_ray.notebook.handle import Sweep
+    from mlebench_ray.notebook.verbs import forecast, open, regrade, sweep
+
+__all__ = ["MlebenchError", "Sweep", "UsageError", "forecast", "grade", "open", "regrade", "sweep"]
+
+_HOMES = {
+    "MlebenchError": "errors",
+    "UsageError": "errors",
+    "grade": "grading.grader",
+    "Sweep": "notebook.handle",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES.get(name, 'notebook.verbs')}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

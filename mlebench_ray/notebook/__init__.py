@@ -1,0 +1,1 @@
+"""The Python interface, made for notebooks and scripts."""

@@ -1,0 +1,90 @@
+"""A handle on one sweep. It holds only the folder's URL, so it is always up to date."""
+
+import time
+import warnings
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mlebench_ray.errors import MlebenchError
+from mlebench_ray.launch.logs import AttemptLog, read_log
+from mlebench_ray.launch.status import SweepStatus, cancel, follow, read_status
+from mlebench_ray.notebook.live_table import display_live, status_html
+from mlebench_ray.results.folder import SweepFolder
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from mlebench_ray.analysis.curves import Axis
+    from mlebench_ray.analysis.loading import Results
+
+
+class Sweep:
+    def __init__(self, url: str | Path) -> None:
+        self._folder = SweepFolder(url)
+        self._folder.manifest()
+        self.url = self._folder.store.url
+
+    def __repr__(self) -> str:
+        return f"mlebench_ray.open({self.url!r})"
+
+    def _repr_html_(self) -> str:
+        return status_html(self.status())
+
+    def _ipython_display_(self) -> None:
+        display_live(self._folder)
+
+    def wait(self, timeout: float | None = None) -> "Sweep":
+        """Until the sweep ends. Raises `TimeoutError` after `timeout` seconds, and leaves it running."""
+        began = time.monotonic()
+        for progress in follow(self.url):
+            if progress.state == "running" and timeout is not None and time.monotonic() - began > timeout:
+                raise TimeoutError(
+                    f"{progress.ended} of {progress.total} attempts are done after {timeout:g} s."
+                )
+        if progress.state == "failed":
+            raise MlebenchError(f"The sweep stopped early. {progress.error}")
+        if progress.without_result:
+            warnings.warn(
+                f"{progress.without_result} attempts have no result; sweep again to resume.", stacklevel=2
+            )
+        return self
+
+    def cancel(self) -> "Sweep":
+        """Stop it, and wait until the running attempts have saved their work."""
+        cancel(self.url)
+        return self
+
+    def status(self) -> SweepStatus:
+        return read_status(self._folder)
+
+    def logs(self, attempt: str, lines: int = 50) -> AttemptLog:
+        """`attempt` is an id or the start of one, or `[AGENT/]COMPETITION[/SEED]`."""
+        return read_log(self._folder, attempt, lines)
+
+    def results(self) -> "pd.DataFrame":
+        """One row for each attempt that has ended."""
+        return self._folder.results()
+
+    def summary(self, split: str | None = None, pad_missing: bool = False) -> "pd.DataFrame":
+        """The benchmark's seven shares, with their SEMs, for each configuration."""
+        from mlebench_ray.analysis.summary import summary
+
+        return summary(self._load(split, pad_missing))
+
+    def pass_at_k(self, split: str | None = None, pad_missing: bool = False) -> "pd.DataFrame":
+        from mlebench_ray.analysis.curves import pass_at_k
+
+        return pass_at_k(self._load(split, pad_missing))
+
+    def scaling(
+        self, by: "Axis" = "time", split: str | None = None, pad_missing: bool = False
+    ) -> "pd.DataFrame":
+        """Medal rate and percentile against `time`, `tokens`, `cost`, `gpus`, `cpus` or `attempts`."""
+        from mlebench_ray.analysis.curves import scaling
+
+        return scaling(self._load(split, pad_missing), by)
+
+    def _load(self, split: str | None, pad_missing: bool) -> "Results":
+        from mlebench_ray.analysis.loading import load_results
+
+        return load_results([self.url], split, pad_missing)
