@@ -1,0 +1,20 @@
+# The image of every pod. From the repository's root:
+#   docker build -f examples/kuberay/Dockerfile -t REGISTRY/mlebench-ray .
+FROM python:3.12-slim-bookworm
+
+# KubeRay's health checks call wget.
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends bubblewrap curl libgomp1 wget \
+    && rm -rf /var/lib/apt/lists/*
+
+COPY LICENSE README.md pyproject.toml requirements.txt /source/
+COPY agents /source/agents
+COPY competitions /source/competitions
+COPY mlebench_ray /source/mlebench_ray
+RUN pip install --no-cache-dir --constraint /source/requirements.txt /source && rm -r /source
+
+ENV RAY_USAGE_STATS_ENABLED=0 \
+    RAY_worker_niceness=0 \
+    RAY_memory_monitor_refresh_ms=0 \
+    MLEBENCH_RAY_NODE_DIR=/scratch \
+    NVIDIA_DRIVER_CAPABILITIES=compute,utility

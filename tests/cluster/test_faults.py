@@ -1,0 +1,266 @@
+"""Whatever dies when, a sweep on several nodes ends with exactly one correct row for each attempt."""
+
+import contextlib
+import shutil
+import time
+
+import psutil
+import pytest
+
+import mlebench_ray
+from mlebench_ray.catalog.competition import load_competition
+from mlebench_ray.cluster.job import controller_name
+from mlebench_ray.results.folder import SweepFolder
+from tests.cluster.harness import running_cluster
+from tests.sweeps.helpers import (
+    AWAIT_GATE,
+    PATIENCE_S,
+    SUBMIT,
+    VALIDATE,
+    WINE,
+    agent,
+    background,
+    one_sample_row_each,
+    open_gate,
+    prepared,
+    rows_of,
+    survivors,
+    sweep_arguments,
+    until,
+    until_running,
+)
+
+pytestmark = pytest.mark.cluster
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with running_cluster() as running:
+        running.add()
+        running.add()
+        yield running
+
+
+@pytest.fixture
+def out(tmp_path):
+    return tmp_path / "out"
+
+
+@pytest.fixture
+def arguments(tmp_path, out):
+    secret = {"env_vars": {"TOKEN": "${{ secrets.SWEEP_TEST_TOKEN }}"}}
+    gated = agent(
+        tmp_path, "gated", "set -e", '[ "${#TOKEN}" = 12 ]', SUBMIT, AWAIT_GATE, VALIDATE, config=secret
+    )
+    return sweep_arguments([gated], prepared(tmp_path / "data", WINE), out)
+
+
+@pytest.fixture(autouse=True)
+def secret(monkeypatch):
+    monkeypatch.setenv("SWEEP_TEST_TOKEN", "twelve-chars")
+
+
+@pytest.fixture
+def start(cluster, arguments, cli):
+    def run(*more):
+        result = cli(*arguments, "--detach", *more)
+        assert result.returncode == 0, result.stderr
+
+    return run
+
+
+@pytest.fixture
+def finish(tmp_path, out):
+    def run(count):
+        open_gate(tmp_path / "data")
+        mlebench_ray.open(out).wait(PATIENCE_S)
+        return one_sample_row_each(out, count)
+
+    return run
+
+
+def until_retried(out):
+    return until(lambda: [each for each in until_running(out) if each.tries == 2], "the retry")[0]
+
+
+def test_a_removed_node_costs_a_try_and_its_gpu_hours_are_reported(cluster, start, finish, out):
+    doomed = cluster.add(gpus=1)
+    start("--gpus", "1")
+    until_running(out)
+    cluster.remove(doomed)
+    waiting = "a node with 1 CPU, 1 GPU to join; none can be launched"
+    until(lambda: mlebench_ray.open(out).status().attempts[0].waits_for == waiting, "the attempt to wait")
+    replacement = cluster.add(gpus=1)
+    (row,) = finish(1)
+    cluster.remove(replacement)
+    assert (row["tries"], row["node_id"]) == (2, replacement)
+    assert SweepFolder(out).tries.read(row["attempt_id"], 1).fault == "lost_node"
+    assert mlebench_ray.open(out).status().lost_gpu_hours == row["lost_seconds"] / 3600 > 0
+
+
+def test_after_a_spot_loss_the_retry_passes_over_spot_nodes(cluster, start, finish, out):
+    spot = {"gpus": 1, "labels": {"ray.io/market-type": "spot"}}
+    doomed = cluster.add(**spot)
+    start("--gpus", "1")
+    until_running(out)
+    # Ray would prefer the idle spot node, which is far larger.
+    others = [cluster.add(cpus=16, **spot), on_demand := cluster.add(gpus=1)]
+    cluster.remove(doomed)
+    assert until_retried(out).node_id == on_demand
+    finish(1)
+    for node in others:
+        cluster.remove(node)
+
+
+def test_a_killed_slot_takes_its_sandbox_along_and_is_retried(cluster, start, finish, out):
+    start()
+    until_running(out)
+    sandbox = psutil.Process(cluster.actors("Slot")[0]["Pid"]).children(recursive=True)
+    cluster.kill("Slot")
+    until_retried(out)
+    assert sandbox
+    until(lambda: not survivors(sandbox), "the sandbox to end")
+    assert finish(1)[0]["tries"] == 2
+
+
+def test_a_killed_grader_repeats_only_the_grading(cluster, start, finish, out):
+    start("--seeds", "2")
+    until_running(out, 2)
+    cluster.kill("GraderActor")
+    assert [row["tries"] for row in finish(2)] == [1, 1]
+
+
+def test_a_killed_controller_adopts_its_slots_and_still_has_the_secrets(cluster, start, finish, out):
+    start("--seeds", "4")
+    until_running(out, 2)
+    slots = {slot["Pid"] for slot in cluster.actors("Slot")}
+    killed = cluster.kill("Controller")
+    until(lambda: [each for each in cluster.actors("Controller") if each["Pid"] != killed], "the restart")
+    assert {slot["Pid"] for slot in cluster.actors("Slot")} == slots
+    assert [row["tries"] for row in finish(4)] == [1] * 4
+
+
+def test_a_slot_without_a_controller_saves_its_attempt_and_exits(cluster, cli, tmp_path, out, finish):
+    import ray
+
+    quiet = agent(tmp_path, "quiet", SUBMIT, AWAIT_GATE)
+    arguments = sweep_arguments([quiet], prepared(tmp_path / "data", WINE), out, "--seeds", "3", "--detach")
+    assert cli(*arguments).returncode == 0
+    until_running(out, 2)
+    ray.kill(ray.get_actor(controller_name(str(out))))
+    open_gate(tmp_path / "data")
+    until(lambda: not cluster.actors("Slot"), "the slots to exit")
+    assert (len(list((out / "commits").iterdir())), rows_of(out)) == (2, [])
+    assert cli(*arguments).returncode == 0
+    assert [row["tries"] for row in finish(3)] == [1] * 3
+
+
+def test_losing_the_terminal_stops_nothing_and_the_same_command_follows_again(
+    cluster, arguments, tmp_path, out
+):
+    with background([*arguments, "--seeds", "3"], tmp_path / "first"):
+        until_running(out, 2)
+    with background([*arguments, "--seeds", "3"], tmp_path / "second") as again:
+        until(lambda: "following it again" in (tmp_path / "second").read_text(), "the second command")
+        open_gate(tmp_path / "data")
+        assert again.wait(PATIENCE_S) == 0
+    assert [row["tries"] for row in one_sample_row_each(out, 3)] == [1] * 3
+
+
+def test_a_node_that_was_only_cut_off_cannot_overwrite_its_retry(cluster, start, finish, out):
+    cut_off = cluster.add(gpus=1)
+    start("--gpus", "1")
+    (attempt,) = until_running(out)
+    slot = psutil.Process(cluster.actors("Slot")[0]["Pid"])
+    frozen = cluster.processes(cut_off)
+    for process in frozen:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.suspend()
+    try:
+        replacement = cluster.add(gpus=1)
+        until_retried(out)
+        (row,) = finish(1)
+        # The slot comes back before its raylet learns that it was declared dead, and so runs to its end.
+        for process in [slot, *slot.children(recursive=True)]:
+            process.resume()
+        tries = SweepFolder(out).tries
+        until(
+            lambda: tries.read(attempt.attempt_id, 1).status == "completed" or not survivors([slot]),
+            "the slot",
+        )
+    finally:
+        for process in survivors(frozen):
+            process.resume()
+    cluster.remove(cut_off)
+    cluster.remove(replacement)
+    assert (row["tries"], row["try_number"], row["node_id"]) == (2, 2, replacement)
+    assert tries.committed(attempt.attempt_id).number == 2
+    assert rows_of(out) == [row]
+
+
+def test_a_memory_hog_leaves_its_neighbour_unharmed(cluster, cli, tmp_path, out):
+    node = cluster.add(cpus=2, gpus=2)
+    eat = "python -c 'x = [bytearray(b\"x\" * 10**7) for _ in range(400)]'"
+    agents = [agent(tmp_path, "neighbour", SUBMIT, AWAIT_GATE), agent(tmp_path, "hog", "sleep 3", eat)]
+    data = prepared(tmp_path / "data", WINE)
+    assert (
+        cli(*sweep_arguments(agents, data, out, "--gpus", "1", "--memory", "400M", "--detach")).returncode
+        == 0
+    )
+    until(lambda: rows_of(out), "the hog's row")
+    until_running(out)
+    open_gate(data)
+    rows = mlebench_ray.open(out).wait(PATIENCE_S).results()
+    cluster.remove(node)
+    assert rows[["agent", "status", "tries"]].to_numpy().tolist() == [
+        ["hog", "out_of_memory", 1],
+        ["neighbour", "completed", 1],
+    ]
+
+
+def test_a_node_with_a_full_disk_is_not_fed_attempt_after_attempt(cluster, start, finish, tmp_path, out):
+    (small_disk := tmp_path / "small").mkdir()
+    full = cluster.add(disk=small_disk, covered=small_disk)
+    start("--seeds", "12")
+    until_running(out, 2)
+    until(lambda: len(list((out / "tries").iterdir())) > 3, "the full node to fail twice")
+    time.sleep(3)
+    rows = finish(12)
+    cluster.remove(full)
+    tries = [record for row in rows for record in SweepFolder(out).tries.of(row["attempt_id"])]
+    failed = [record for record in tries if record.node_id == full]
+    assert 2 <= len(failed) <= 5
+    assert all(record.fault == "node" and "disk" in record.reason.lower() for record in failed)
+
+
+def test_a_users_own_competition_travels_and_its_graders_fault_is_ours(cluster, cli, tmp_path, out):
+    own = shutil.copytree(load_competition(WINE).folder, tmp_path / "my-wine")
+    data = prepared(tmp_path / "data", own)
+    arguments = sweep_arguments([agent(tmp_path, "quiet", SUBMIT, AWAIT_GATE)], data, out, competitions=[own])
+    answers = data / "my-wine/prepared/private/test.csv"
+    with background(arguments, tmp_path / "log") as command:
+        until_running(out)
+        answers.rename(tmp_path / "answers")
+        own.rename(tmp_path / "elsewhere")
+        open_gate(data)
+        assert command.wait(PATIENCE_S) == 1
+    (row,) = rows_of(out)
+    assert (row["status"], row["score"], row["any_medal"]) == ("infra_failed", None, None)
+
+    (tmp_path / "answers").rename(answers)
+    (tmp_path / "elsewhere").rename(own)
+    assert cli(*arguments).returncode == 0
+    assert [(row["status"], row["score"], row["tries"]) for row in rows_of(out)] == [
+        ("completed", 1.09861, 1)
+    ]
+
+
+def test_a_local_path_that_a_node_cannot_see_is_refused(cluster, cli, tmp_path):
+    hidden = tmp_path / "laptop"
+    hidden.mkdir()
+    blind = cluster.add(covered=hidden)
+    result = cli(*sweep_arguments(["dummy"], prepared(tmp_path / "data", WINE), hidden / "out"))
+    cluster.remove(blind)
+    assert result.returncode == 2
+    assert "cannot see; give --out a bucket" in result.stderr
+    assert not list(hidden.iterdir())

@@ -1,0 +1,85 @@
+"""The controller's decisions that need no cluster."""
+
+import pytest
+
+from mlebench_ray.cluster.capacity import Capacity, Node, launchable_nodes
+from mlebench_ray.cluster.faults import ALLOWANCE, NodeHealth, may_retry
+from mlebench_ray.cluster.waiting import Queue
+from mlebench_ray.errors import MlebenchError
+from mlebench_ray.plan.configuration import Attempt, Configuration, Resources
+from mlebench_ray.results.tries import Try
+
+CONFIGURATION = Configuration(agent="a", agent_sha256="0", cpus=1, gpus=0)
+SHAPE = CONFIGURATION.resources
+
+
+def queue_of(*competitions):
+    queue = Queue()
+    for seed, name in enumerate(competitions):
+        queue.add(Attempt(CONFIGURATION, name, seed), 1)
+    return queue
+
+
+def failed(fault, count, launch="now"):
+    return [Try(attempt_id="a", number=1, slot="s", node_id="n", launch=launch, fault=fault)] * count
+
+
+def test_a_node_gets_the_data_it_holds_and_then_data_that_no_other_holds():
+    queue = queue_of("elsewhere", "nowhere", "here", "nowhere")
+    assert queue.worth_prefetching(SHAPE, {"here"}, {"elsewhere"}) is None
+    assert queue.worth_prefetching(SHAPE, set(), {"elsewhere"}).competition_id == "nowhere"
+    taken = [queue.take(SHAPE, False, {"here"}, {"elsewhere"}).attempt.seed for _ in range(4)]
+    assert taken == [2, 1, 3, 0]
+    assert not queue.demand()
+
+
+def test_a_retry_after_a_spot_loss_is_kept_from_spot_nodes_and_goes_first_elsewhere():
+    queue = queue_of("a", "a")
+    queue.add(Attempt(CONFIGURATION, "a", 9), 2, avoid_spot=True)
+    assert queue.demand() == {(SHAPE, False): 2, (SHAPE, True): 1}
+    assert [queue.take(SHAPE, is_spot, ()).attempt.seed for is_spot in (True, False)] == [0, 9]
+
+
+def test_lost_nodes_have_an_allowance_of_their_own_and_a_resume_renews_it():
+    nearly = failed("lost_node", ALLOWANCE["lost_node"] - 1) + failed("other", ALLOWANCE["other"] - 1)
+    assert may_retry(nearly + failed("other", 9, launch="before"), "now")
+    assert not may_retry(nearly + failed("other", 1), "now")
+    assert not may_retry(nearly + failed("lost_node", 1), "now")
+
+
+def test_a_node_rests_after_two_faults_in_a_row_only():
+    health = NodeHealth()
+    health.strike("n", "disk")
+    health.succeed("n")
+    health.strike("n", "disk")
+    assert not health.resting()
+    health.strike("n", "disk")
+    assert health.resting() == {"n"}
+
+
+@pytest.mark.parametrize(
+    ("wanted", "room"),
+    [
+        (Resources(1, 0.6, None), 2),
+        (Resources(1, 0.1, None), 20),
+        (Resources(12, 0, 40), 2),
+        (Resources(1, 3, None), 0),
+    ],
+)
+def test_a_share_of_a_gpu_cannot_span_two(wanted, room):
+    assert Node("n", {"CPU": 36, "GPU": 2, "memory": 100}, host="h").room_for(wanted) == room
+
+
+def test_a_request_must_fit_on_one_node_that_can_really_be_launched():
+    types = {
+        "head": {"resources": {"CPU": 64, "GPU": 8}},
+        "off": {"resources": {"CPU": 64, "GPU": 8}, "max_workers": 0},
+        "cpu": {"resources": {"CPU": 64}, "max_workers": 2},
+        "gpu": {"resources": {"CPU": 4, "GPU": 1}, "max_workers": 9},
+    }
+    capacity = Capacity(
+        [], launchable_nodes({"available_node_types": types, "head_node_type": "head", "max_workers": 5}, 0)
+    )
+    assert capacity.slots_for(Resources(4, 1, None)) == 5
+    with pytest.raises(MlebenchError, match="No node"):
+        capacity.require(Resources(36, 1, None))

@@ -1,0 +1,46 @@
+import pytest
+
+from mlebench_ray.catalog.competition import load_competition
+from mlebench_ray.errors import MlebenchError, UsageError
+from mlebench_ray.plan.configuration import Configuration
+from mlebench_ray.results.manifest import (
+    CompetitionRecord,
+    Manifest,
+    PlannedConfiguration,
+    read_manifest,
+    write_manifest,
+)
+from mlebench_ray.store import Store
+
+
+def manifest(seeds, digest="d", gpus=0):
+    configuration = Configuration(agent="a", agent_sha256="0", cpus=1, gpus=gpus)
+    return Manifest(
+        launched={configuration.id: seeds},
+        configurations={configuration.id: PlannedConfiguration(configuration=configuration, seeds=seeds)},
+        competitions={
+            name: CompetitionRecord.of(load_competition(name), data_digests={"official": digest})
+            for name in seeds
+        },
+    )
+
+
+def test_a_smaller_launch_forgets_nothing_that_was_planned():
+    grown = manifest({"practice-wine": 3, "practice-digits": 3}).grown_by(manifest({"practice-wine": 1}))
+    assert (len(list(grown.attempts())), len(list(grown.launched_attempts()))) == (6, 1)
+
+
+def test_other_resources_are_another_configuration():
+    grown = manifest({"practice-wine": 1}).grown_by(manifest({"practice-wine": 1}, gpus=1))
+    assert len({attempt.id for attempt in grown.attempts()}) == 2
+
+
+def test_other_data_is_refused():
+    with pytest.raises(UsageError, match="prepared data of practice-wine differs"):
+        manifest({"practice-wine": 1}).grown_by(manifest({"practice-wine": 1}, digest="other"))
+
+
+def test_a_newer_format_is_refused_by_name(tmp_path):
+    write_manifest(Store(tmp_path), Manifest(format_version=2))
+    with pytest.raises(MlebenchError, match="is in format 2"):
+        read_manifest(Store(tmp_path))

@@ -1,0 +1,73 @@
+import threading
+
+import pandas as pd
+import pyarrow.parquet as pq
+import pytest
+
+from mlebench_ray.errors import MlebenchError
+from mlebench_ray.results.folder import SweepFolder
+from mlebench_ray.results.rows import AttemptRow
+from mlebench_ray.results.tries import Try
+
+
+def write(folder, name, **columns):
+    row = AttemptRow(
+        attempt_id=name, config_id="c", agent="a", competition_id="x", seed=0, status="completed", **columns
+    )
+    folder.attempts.write(name, [row])
+
+
+def scores(folder, **options):
+    table = folder.attempts.read(**options)
+    return dict(zip(table["attempt_id"].to_pylist(), table["score"].to_pylist(), strict=True))
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return SweepFolder(tmp_path)
+
+
+def test_pandas_never_sees_half_a_file_while_rows_stream_in(folder, tmp_path):
+    write(folder, "first")
+    writer = threading.Thread(
+        target=lambda: [write(folder, f"row{number}", score=number) for number in range(60)]
+    )
+    writer.start()
+    counts = []
+    while writer.is_alive() or not counts or counts[-1] < 61:
+        counts.append(len(pd.read_parquet(tmp_path / "attempts")))
+    assert counts == sorted(counts)
+    assert pd.read_parquet(tmp_path / "attempts").score.sum() == sum(range(60))
+
+
+def test_the_index_never_hides_a_new_replaced_or_deleted_row(folder, tmp_path):
+    for name in "abc":
+        write(folder, name, score=1)
+    folder.attempts.read(reindex_after=1)
+    assert (tmp_path / "index/attempts.parquet").exists()
+    write(folder, "a", score=2)
+    write(folder, "d", score=4)
+    (tmp_path / "attempts/b.parquet").unlink()
+    assert scores(folder) == {"a": 2, "c": 1, "d": 4}
+
+
+def test_a_damaged_index_is_ignored_and_a_damaged_row_is_named(folder, tmp_path):
+    write(folder, "a", score=1)
+    folder.store.write("index/attempts.parquet", b"junk")
+    assert scores(folder) == {"a": 1}
+    folder.store.write("attempts/b.parquet", b"junk")
+    with pytest.raises(MlebenchError, match=r"b\.parquet is damaged"):
+        scores(folder)
+
+
+def test_a_file_from_before_a_column_existed_still_reads(folder, tmp_path):
+    write(folder, "a", score=1)
+    path = tmp_path / "attempts/a.parquet"
+    pq.write_table(pq.read_table(path).drop_columns(["rank"]), path)
+    assert folder.attempts.read().select(["score", "rank"]).to_pylist() == [{"score": 1, "rank": None}]
+
+
+def test_only_the_first_commit_counts(folder):
+    first, second = (Try(attempt_id="a", number=number, slot="s", node_id="n") for number in (1, 2))
+    assert [folder.tries.commit(record) for record in (second, first, second)] == [True, False, True]
+    assert folder.tries.committed("a").number == 2

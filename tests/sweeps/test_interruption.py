@@ -1,0 +1,111 @@
+"""An embedded sweep that is killed, interrupted or left alone."""
+
+import ipaddress
+import os
+import pty
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+import mlebench_ray
+from tests.sweeps.helpers import (
+    AWAIT_GATE,
+    PATIENCE_S,
+    SUBMIT,
+    VALIDATE,
+    WINE,
+    agent,
+    background,
+    one_sample_row_each,
+    open_gate,
+    prepared,
+    rows_of,
+    survivors,
+    sweep_arguments,
+    until,
+    until_running,
+)
+
+
+@pytest.fixture
+def arguments(tmp_path):
+    """Seed 0 ends at once; the others wait for the gate."""
+    gated = agent(
+        tmp_path, "gated", SUBMIT, "(setsid sleep 900 &)", f'[ "$SEED" = 0 ] || {AWAIT_GATE}', VALIDATE
+    )
+    data = prepared(tmp_path / "data", WINE)
+    return sweep_arguments([gated], data, tmp_path / "out", "--seeds", "3", "--max-concurrent", "1")
+
+
+def until_second_runs(out):
+    until(lambda: (out / "attempts").is_dir() and rows_of(out), "the first row")
+    until_running(out)
+
+
+def test_after_sigkill_nothing_survives_and_the_same_command_resumes(arguments, tmp_path, cli):
+    out = tmp_path / "out"
+    with background(arguments, tmp_path / "log") as command:
+        until_second_runs(out)
+        family = psutil.Process(command.pid).children(recursive=True)
+        sockets = [each for process in survivors(family) for each in process.net_connections("inet")]
+        refused = cli(*arguments)
+    until(lambda: not survivors(family), "Ray and the sandbox to end")
+
+    addresses = {ipaddress.ip_address(end.ip) for each in sockets for end in (each.laddr, each.raddr) if end}
+    assert addresses
+    assert all((getattr(address, "ipv4_mapped", None) or address).is_loopback for address in addresses)
+    assert refused.returncode == 1
+    assert "already running" in refused.stderr
+    assert mlebench_ray.open(out).status().state == "interrupted"
+
+    first = rows_of(out)[0]
+    open_gate(tmp_path / "data")
+    assert cli(*arguments).returncode == 0
+    rows = one_sample_row_each(out, 3)
+    assert rows[0] == first
+    assert [row["tries"] for row in rows] == [1, 2, 1]
+    assert [row["validations"] for row in rows] == [1, 1, 1]
+
+
+def test_ctrl_c_stops_cleanly_and_the_cancelled_attempt_runs_again(arguments, tmp_path, cli):
+    out = tmp_path / "out"
+    with background(arguments, tmp_path / "log") as command:
+        until_second_runs(out)
+        family = psutil.Process(command.pid).children(recursive=True)
+        os.killpg(command.pid, signal.SIGINT)
+        assert command.wait(PATIENCE_S) == 1
+    until(lambda: not survivors(family), "Ray and the sandbox to end")
+    assert "Traceback" not in (tmp_path / "log").read_text()
+    assert [(row["status"], row["any_medal"]) for row in rows_of(out)] == [
+        ("completed", False),
+        ("cancelled", None),
+    ]
+
+    open_gate(tmp_path / "data")
+    assert cli(*arguments).returncode == 0
+    one_sample_row_each(out, 3)
+
+
+def test_a_detached_sweep_goes_on_and_a_terminal_shows_it_live(arguments, tmp_path, cli):
+    out = tmp_path / "out"
+    assert cli(*arguments, "--detach").returncode == 0
+    terminal, its_end = pty.openpty()
+    command = [sys.executable, "-m", "mlebench_ray", "status", "--watch", str(out)]
+    env = os.environ | {"TERM": "xterm", "COLUMNS": "160"}
+    try:
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=its_end, env=env) as watcher:
+            os.close(its_end)
+            screen = b""
+            while (
+                b"1 of 3 done" not in screen or b"1 waiting for its turn under --max-concurrent" not in screen
+            ):
+                screen += os.read(terminal, 4096)
+            watcher.terminate()
+    finally:
+        open_gate(tmp_path / "data")
+    assert b"\x1b[" in screen
+    mlebench_ray.open(out).wait(PATIENCE_S)
+    one_sample_row_each(out, 3)
