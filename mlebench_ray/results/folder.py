@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mlebench_ray.plan.folders import PackedFolder, unpacked
+from mlebench_ray.results.findings import Finding
 from mlebench_ray.results.manifest import Manifest, read_manifest
 from mlebench_ray.results.rows import AttemptRow, SnapshotRow
 from mlebench_ray.results.tables import Table
@@ -23,6 +24,7 @@ class SweepFolder:
         self.store = Store(url, patience_s)
         self.attempts = Table(self.store, "attempts", AttemptRow)
         self.snapshots = Table(self.store, "snapshots", SnapshotRow)
+        self.findings = Table(self.store, "audit", Finding)
         self.tries = Tries(self.store)
 
     def manifest(self) -> Manifest:

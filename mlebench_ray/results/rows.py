@@ -108,7 +108,6 @@ _ARROW_TYPES = {
     bool: pa.bool_(),
     datetime: pa.timestamp("us", tz="UTC"),
     list[str]: pa.list_(pa.string()),
-    Status: pa.string(),
 }
 
 
@@ -119,5 +118,7 @@ def schema_of(row: type[BaseModel]) -> pa.Schema:
 
 
 def _arrow_type(annotation: Any) -> pa.DataType:
+    if typing.get_origin(annotation) is Literal:
+        return pa.string()
     is_optional = isinstance(annotation, types.UnionType)
     return _ARROW_TYPES[typing.get_args(annotation)[0] if is_optional else annotation]

@@ -1,0 +1,1 @@
+"""Checks that flag an attempt for a person: plagiarism, rule-breaking, familiarity."""

@@ -1,0 +1,32 @@
+"""What `audit` found, kept beside the results. A finding never changes a score."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+Verdict = Literal["flagged", "clear", "not_checked"]
+
+
+class Finding(BaseModel):
+    """One check of one try. A check that could not run says so, since that is not a clean result."""
+
+    attempt_id: str
+    try_number: int
+    check: str
+    verdict: Verdict
+    summary: str
+    value: float | None = None
+    evidence: str = "[]"  # a JSON list of `Evidence`
+
+
+class Passage(BaseModel):
+    source: str
+    first_line: int | None = None
+    text: str
+
+
+class Evidence(BaseModel):
+    """A passage of the attempt's, with the one that it matches if there is one."""
+
+    found: Passage
+    matches: Passage | None = None
