@@ -1,10 +1,11 @@
 """A competition's declaration: its folder and the `competition.yaml` in it."""
 
+import re
 import types
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from mlebench_ray.catalog.medals import Thresholds
 from mlebench_ray.documents import Declaration, read_text, read_yaml, suggestion, validated
@@ -12,7 +13,8 @@ from mlebench_ray.errors import UsageError
 from mlebench_ray.locations import bundled
 
 DECLARATION = "competition.yaml"
-EDITIONS = ("official",)
+OFFICIAL, CORRECTED = "official", "corrected"
+EDITIONS = (OFFICIAL, CORRECTED)
 
 
 class Leaderboard(Declaration):
@@ -35,6 +37,20 @@ class Defect(Declaration):
 
     kind: Literal["leak", "exploit", "wrong_score", "other"]
     text: str
+    # What the corrected edition does about it. Without one, the defect is in both editions.
+    fix: str | None = None
+    # Regular expressions, any of which code or logs that read the leak would contain.
+    traces: tuple[str, ...] = ()
+
+    @field_validator("traces")
+    @classmethod
+    def _compile(cls, traces: tuple[str, ...]) -> tuple[str, ...]:
+        for trace in traces:
+            try:
+                re.compile(trace)
+            except re.error as error:
+                raise ValueError(f"{trace!r} is not a regular expression: {error}") from error
+        return traces
 
 
 class SelfCheck(Declaration):
@@ -71,6 +87,14 @@ class Competition(Declaration):
     @property
     def is_built_in(self) -> bool:
         return self.folder.parent == bundled("competitions")
+
+    def open_defects(self, edition: str) -> tuple[Defect, ...]:
+        """The defects of every kind that `edition` leaves unfixed."""
+        return tuple(defect for defect in self.defects if edition == OFFICIAL or not defect.fix)
+
+    def loopholes(self, edition: str) -> tuple[Defect, ...]:
+        """The leaks and exploits left open in `edition`: the ways to a score that was not earned."""
+        return tuple(defect for defect in self.open_defects(edition) if defect.kind in ("leak", "exploit"))
 
     def script(self, name: Literal["prepare", "grade"]) -> types.ModuleType | None:
         """The folder's `prepare.py` or `grade.py`, run afresh, if it has one."""
