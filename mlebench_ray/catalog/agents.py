@@ -13,6 +13,15 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
+from mlebench_ray.catalog.software import (
+    MlEnvironment,
+    PythonVersion,
+    Requirements,
+    Tools,
+    ToolSettings,
+    ml_requirements,
+    requirement_lines,
+)
 from mlebench_ray.documents import Declaration, read_text, read_yaml, suggestion, validated
 from mlebench_ray.errors import UsageError
 from mlebench_ray.locations import bundled
@@ -23,13 +32,15 @@ START = "start.sh"
 _SECRET = re.compile(r"\$\{\{\s*secrets\.([A-Za-z_]\w*)\s*\}\}", re.ASCII)
 _VARIABLE_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _ANCHOR_HOLDER = re.compile(r"(defaults?|common|vars|([._]|x-).*)", re.IGNORECASE)
+_EDITABLE = re.compile(r"(-e|--editable)\b")
 _BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 class Agent(BaseModel):
     """One variant of an agent. `start` and `dockerfile` are relative to `folder`.
 
-    `requirements` holds the lines of a pip requirements file. `env_vars` names secrets but holds none.
+    `requirements` holds the lines of a pip requirements file, those of its `ml_environment` first.
+    `env_vars` names secrets but holds none.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -43,6 +54,9 @@ class Agent(BaseModel):
     image: str | None = None
     dockerfile: str | None = None
     requirements: list[str] = Field(default_factory=list)
+    python: str | None = None
+    tools: Tools | None = None
+    aux_models: list[str] = Field(default_factory=list)
     privileged: bool = False
     step_limit: int | None = None
     runs_generated_code: bool = True
@@ -73,7 +87,11 @@ class _Settings(Declaration):
     env_vars: dict[str, Any] = Field(default_factory=dict)
     image: str | None = None
     dockerfile: str | None = None
-    requirements: Any = None
+    ml_environment: MlEnvironment | None = None
+    requirements: Requirements = Field(default_factory=list)
+    python: PythonVersion | None = None
+    tools: ToolSettings | None = None
+    aux_models: list[str] = Field(default_factory=list)
     privileged: bool = False
     step_limit: int | None = Field(default=None, gt=0)
     runs_generated_code: bool = True
@@ -106,12 +124,10 @@ class _Settings(Declaration):
                 raise ValueError(f"{name} has a malformed secret; write it like ${{{{ secrets.NAME }}}}")
         return texts
 
-    @field_validator("requirements")
+    @field_validator("aux_models", mode="before")
     @classmethod
-    def _check_requirements(cls, given: Any) -> str | list[str]:
-        if all(isinstance(line, str) for line in (given if isinstance(given, list) else [given])):
-            return given
-        raise ValueError("give the name of a requirements file, or a list like [numpy, pandas>=2]")
+    def _take_one_as_a_list(cls, given: Any) -> Any:
+        return [given] if isinstance(given, str) else given
 
     def arguments(self) -> list[str]:
         if self.kwargs_type == "omegaconf":
@@ -252,10 +268,8 @@ def _agent(folder: Path, name: str, entry: Any) -> Agent:
     start = _file_in(folder, settings.start, f"{source}: start")
     _check_script(folder / start)
     dockerfile = settings.dockerfile and _file_in(folder, settings.dockerfile, f"{source}: dockerfile")
-    requirements = settings.requirements or []
-    if isinstance(requirements, str):
-        text = read_text(folder / _file_in(folder, requirements, f"{source}: requirements"))
-        requirements = text.replace("\\\n", " ").split("\n")
+    requirements = ml_requirements(settings.ml_environment) if settings.ml_environment else []
+    requirements += _requirements(folder, settings.requirements, f"{source}: requirements")
     steps = settings.env_vars.get("STEP_LIMIT", "")
     return Agent(
         name=name,
@@ -266,11 +280,29 @@ def _agent(folder: Path, name: str, entry: Any) -> Agent:
         env_vars=settings.env_vars,
         image=settings.image,
         dockerfile=dockerfile or None,
-        requirements=[bare for line in requirements if (bare := re.sub(r"(^|\s)#.*", "", line).strip())],
+        requirements=requirements,
+        python=settings.python,
+        tools=_tools(folder, settings.tools, f"{source}: tools") if settings.tools else None,
+        aux_models=settings.aux_models,
         privileged=settings.privileged,
         step_limit=settings.step_limit or (int(steps) if steps.isdecimal() else None) or None,
         runs_generated_code=settings.runs_generated_code or folder.parent != bundled("agents"),
     )
+
+
+def _tools(folder: Path, settings: ToolSettings, source: str) -> Tools | None:
+    requirements = _requirements(folder, settings.requirements, f"{source}.requirements")
+    if not (requirements or settings.npm):
+        return None
+    return Tools(requirements=requirements, python=settings.python, npm=settings.npm)
+
+
+def _requirements(folder: Path, given: str | list[str], source: str) -> list[str]:
+    text = read_text(folder / _file_in(folder, given, source)) if isinstance(given, str) else "\n".join(given)
+    lines = requirement_lines(text)
+    if editable := [line for line in lines if _EDITABLE.match(line)]:
+        raise UsageError(f"{source}: {editable[0]!r} cannot be editable where all is read-only; drop the -e.")
+    return lines
 
 
 def _file_in(folder: Path, written: str, source: str) -> str:

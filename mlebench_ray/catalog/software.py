@@ -10,7 +10,6 @@ from mlebench_ray.locations import bundled
 
 _PYTHON_VERSION = re.compile(r"3\.\d+(\.\d+)?")
 _NPM_PACKAGE = re.compile(r"(@[\w.-]+/)?\w[\w.-]*(@\S+)?")
-_EDITABLE = re.compile(r"(-e|--editable)\b")
 
 
 class Tools(BaseModel):
@@ -28,11 +27,6 @@ def requirement_lines(text: str) -> list[str]:
     return [bare for line in lines if (bare := re.sub(r"(^|\s)#.*", "", line).strip())]
 
 
-def refuse_editable(lines: list[str]) -> None:
-    if editable := [line for line in lines if _EDITABLE.match(line)]:
-        raise ValueError(f"{editable[0]!r} cannot be editable in a read-only environment; drop the -e")
-
-
 def ml_requirements(name: str) -> list[str]:
     return requirement_lines(read_text(bundled("agents") / "environments" / f"{name}.txt"))
 
@@ -44,15 +38,16 @@ def _check_requirements(given: Any) -> str | list[str]:
 
 
 def _check_python(given: Any) -> str:
-    if isinstance(given, str) and _PYTHON_VERSION.fullmatch(given):
-        return given
+    if isinstance(given, str) and _PYTHON_VERSION.fullmatch(given.strip()):
+        return given.strip()
     raise ValueError('give a version in quotes, like "3.12"')  # YAML reads a bare 3.10 as 3.1
 
 
-def _check_ml_environment(name: str) -> str:
+def _check_ml_environment(given: str) -> str:
+    name = given.strip().lower()
     names = sorted(path.stem for path in (bundled("agents") / "environments").glob("*.txt"))
     if name not in names:
-        raise ValueError(f"there is none called {name!r}; {suggestion(name, names)}")
+        raise ValueError(f"there is none called {given!r}; {suggestion(name, names)}")
     return name
 
 

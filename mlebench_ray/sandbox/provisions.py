@@ -51,9 +51,9 @@ def provide(agent: Agent, sandbox: str, allow_privileged: bool, stop: threading.
 
 def _environments(agent: Agent, stop: threading.Event) -> dict[Path, Environment]:
     recipes = {}
-    if getattr(agent, "python", None) or agent.requirements:
-        recipes[PYTHON] = Recipe(agent.requirements, getattr(agent, "python", None))
-    if tools := getattr(agent, "tools", None):
+    if agent.python or agent.requirements:
+        recipes[PYTHON] = Recipe(agent.requirements, agent.python)
+    if tools := agent.tools:
         recipes[TOOLS] = Recipe(tools.requirements, tools.python, tools.npm)
     return {inside: ensure_environment(recipe, agent.folder, stop) for inside, recipe in recipes.items()}
 
