@@ -40,11 +40,7 @@ def choose_sandbox(requested: str, agent: Agent) -> str:
         return "bubblewrap"
     if requested == "auto" and not agent.runs_generated_code:
         return "process"  # rather than build an image of several GB for the first demo
-    if (
-        requested == "auto"
-        and not (getattr(agent, "tools", None) or getattr(agent, "python", None))
-        and engine_problem() is None
-    ):
+    if requested == "auto" and not (agent.tools or agent.python) and engine_problem() is None:
         return "container"
     raise MlebenchError(f"{problem}, or pass --sandbox process to run {agent.name} with no isolation.")
 
