@@ -38,7 +38,7 @@ RUN cd /opt/mlebench/source && python3 -m pip install --no-cache-dir {options} -
 
 
 def check_fits_container(agent: Agent) -> None:
-    if getattr(agent, "tools", None) or getattr(agent, "python", None):
+    if agent.tools or agent.python:
         raise UsageError(
             f"Agent {agent.name} declares `tools` or `python`, which a container cannot take; "
             "install them in its Dockerfile, or pass --sandbox bubblewrap."
