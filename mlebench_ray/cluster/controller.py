@@ -70,6 +70,10 @@ class Controller:
         await self._is_recovered.wait()
         self._dispatcher.snapshots_saved(record)
 
+    async def spent(self, record: Try) -> None:
+        await self._is_recovered.wait()
+        self._dispatcher.ledger.note(record)
+
     async def _live(self) -> None:
         try:
             final = await self._sweep()

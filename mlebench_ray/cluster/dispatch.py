@@ -16,6 +16,7 @@ from mlebench_ray.cluster.fleet import Fleet, SlotHandle
 from mlebench_ray.cluster.grading_pool import GradingPool
 from mlebench_ray.cluster.job import Assignment, CompetitionRef, Job, Placement
 from mlebench_ray.cluster.recorder import Recorder
+from mlebench_ray.cluster.spending import Ledger
 from mlebench_ray.cluster.waiting import Queue, Waiting
 from mlebench_ray.errors import GraderFault
 from mlebench_ray.plan.configuration import Attempt
@@ -40,11 +41,13 @@ class Dispatcher:
         self._work: set[asyncio.Task[None]] = set()
         self._held: dict[str, set[str]] = defaultdict(set)  # the data on each node, by competition
         self.queue = Queue()
+        self.ledger = Ledger(job.max_sweep_cost_usd)
         self.fleet = Fleet(job)
         self.pool = GradingPool(job, tasks)
         self.recorder = Recorder(self._folder, manifest, self.pool)
         self.ending: State | None = None
         self.error: str | None = None
+        self._is_stopping = False
 
     @property
     def is_done(self) -> bool:
@@ -58,6 +61,9 @@ class Dispatcher:
         remaining = await asyncio.to_thread(find_remaining, self._folder, attempts, regrade)
         self._board.total = len(remaining.ungraded if regrade else attempts)
         self._board.statuses.update(remaining.finished)
+        if self._job.max_sweep_cost_usd:
+            for record in await asyncio.to_thread(self._folder.tries.all):
+                self.ledger.note(record)
         for attempt, committed in remaining.ungraded:
             self._spawn(self._finish(attempt, committed))
         if regrade:
@@ -78,6 +84,7 @@ class Dispatcher:
         await asyncio.to_thread(self._dismiss_idle, slots)
 
     def tick(self) -> None:
+        self._hold_to_cap()
         demand = self.queue.demand()
         if not self.ending and self.fleet.is_hopeless(demand):
             self.wind_down("failed", f"Every node that fits keeps failing. {self.fleet.health.last_problem}")
@@ -87,13 +94,14 @@ class Dispatcher:
             self.pool.resize(len(self.fleet.slots))
 
     def wind_down(self, ending: State, error: str | None = None) -> None:
-        """Start nothing more. Running attempts are stopped only by a cancel."""
+        """Start nothing more. Running attempts go on, unless the sweep is cancelled or its cap is spent."""
         if self.ending != "failed":
             self.ending, self.error = ending, error
         for waiting in self.queue.drain():
             if waiting.next_try > 1:
                 self._spawn(self._give_up_waiting(waiting))
-        if ending == "cancelled":
+        if (ending == "cancelled" or self.ledger.is_spent) and not self._is_stopping:
+            self._is_stopping = True
             for slot in self.fleet.slots.values():
                 if slot.assignment:
                     slot.actor.stop.remote()
@@ -115,6 +123,12 @@ class Dispatcher:
         slot = self.fleet.slots.get(record.slot)
         if slot and slot.assignment and slot.assignment.attempt.id == record.attempt_id:
             self._spawn(self.recorder.record_snapshots(slot.assignment.attempt, record))
+
+    def _hold_to_cap(self) -> None:
+        running = [slot.assignment.record for slot in self.fleet.slots.values() if slot.assignment]
+        self.fleet.affordable = self.ledger.affords(self._job.max_cost_usd, running)
+        if self.ledger.is_spent and (running or self.queue.demand()):
+            self.wind_down("failed", self.ledger.explanation())
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
         task = self._tasks.create_task(work)
@@ -153,6 +167,7 @@ class Dispatcher:
         if not self.fleet.node(placement.node_id):
             self.fleet.see(await asyncio.to_thread(live_nodes))
         slot.node_id, node = placement.node_id, self.fleet.node(placement.node_id)
+        self._hold_to_cap()
         if not node or slot.name not in self.fleet.slots or self.fleet.should_leave(slot):
             return False
         self._held[node.name] |= placement.cached
@@ -188,7 +203,8 @@ class Dispatcher:
 
     def _assign(self, slot: SlotHandle, attempt: Attempt, record: Try) -> None:
         settings = self._manifest.configurations[attempt.configuration.id].agent_settings
-        slot.assignment = Assignment(attempt, record, self.recorder.competition_of(attempt), settings)
+        competition = self.recorder.competition_of(attempt)
+        slot.assignment = Assignment(attempt, record, competition, settings, self.ledger.left_usd)
         self._board.show(attempt, record, "running" if record.started_at else "staging")
 
     async def _see_through(self, slot: SlotHandle) -> None:
@@ -205,7 +221,17 @@ class Dispatcher:
         elif record.status not in UNFINISHED:
             self.fleet.health.succeed(record.node_id)
         slot.assignment = None
-        self._spawn(self._settle(assignment.attempt, record))
+        self._spawn(self._settle(assignment.attempt, self._heeded(record)))
+
+    def _heeded(self, record: Try) -> Try:
+        """Winds the sweep down if the try's end calls for it, before its slot can take another attempt."""
+        self.ledger.note(record)
+        if record.fault == "sweep":
+            self.wind_down("failed", record.reason)
+        if record.status == "cancelled" and self.ledger.is_spent:
+            self.wind_down("failed", self.ledger.explanation())
+            return record.model_copy(update={"reason": "The sweep's cap on model calls was reached."})
+        return record
 
     async def _run(self, slot: SlotHandle, assignment: Assignment) -> Try:
         """A slot that cannot be reached may still be at work, so it is asked again for a while."""
@@ -213,7 +239,7 @@ class Dispatcher:
         while True:
             asked = time.monotonic()
             running: Any = slot.actor.run.remote(assignment)
-            if self.ending == "cancelled":
+            if self._is_stopping:
                 slot.actor.stop.remote()
             try:
                 return await running
@@ -252,7 +278,7 @@ class Dispatcher:
             last = last.model_copy(update=lost)
             await asyncio.to_thread(self._folder.tries.update, last)
         if last.launch == self._job.lease.launch:
-            await self._settle(attempt, last)
+            await self._settle(attempt, self._heeded(last))
         elif not self.ending:
             self.queue.add(attempt, last.number + 1)
 
@@ -260,8 +286,6 @@ class Dispatcher:
         """Whichever try is committed is the result. Without one, retry or give up."""
         if committed := await asyncio.to_thread(self._folder.tries.committed, attempt.id):
             return await self._finish(attempt, committed)
-        if record.fault == "sweep":
-            self.wind_down("failed", record.reason)
         tries = await asyncio.to_thread(self._folder.tries.of, attempt.id)
         if self.ending or not may_retry(tries, self._job.lease.launch):
             return self._board.end(attempt, await self.recorder.record_unfinished(attempt, record))

@@ -1,6 +1,7 @@
 """The sweep's slots: how many to ask Ray for, of which shape, and when one should go."""
 
 import functools
+import sys
 import time
 import uuid
 from collections import Counter
@@ -41,7 +42,12 @@ class Fleet:
         self.capacity: Capacity = job.capacity
         self.health = NodeHealth()
         self.slots: dict[str, SlotHandle] = {}
+        self.affordable: int | None = None  # slots, under the sweep's cap on model calls
         self._unserved_since: dict[Resources, float] = {}
+
+    @property
+    def _limit(self) -> int:
+        return min(self._job.max_concurrent or sys.maxsize, self.affordable or sys.maxsize)
 
     def see(self, live: list[Node]) -> None:
         self.capacity = replace(self.capacity, live=live)
@@ -80,12 +86,9 @@ class Fleet:
         """Between attempts: is its node resting, the sweep over its limit, or a larger shape kept out?"""
         if slot.is_obsolete:
             return True
-        limit = self._job.max_concurrent
         placed = sum(other.node_id is not None for other in self.slots.values())
         is_in_the_way = any(self._blocks(slot, shape) for shape in self._unserved_since)
-        return (
-            slot.node_id in self.health.resting() or (limit is not None and placed > limit) or is_in_the_way
-        )
+        return slot.node_id in self.health.resting() or placed > self._limit or is_in_the_way
 
     def has_on_demand_node(self, resources: Resources) -> bool:
         return any(not node.is_spot for node in self.capacity.fitting(self._reserved(resources)))
@@ -103,6 +106,8 @@ class Fleet:
         launchable = any(self._fits(resources, node) for node in self.capacity.launchable)
         if limit and len(placed) >= limit:
             return f"its turn under --max-concurrent {limit}"
+        if self.affordable and len(placed) >= self.affordable:
+            return "its whole --max-cost to fit under --max-sweep-cost"
         if live and all(node.name in self.health.resting() for node in live):
             return f"a sound node with {resources} (last fault: {self.health.last_problem})"
         if live:
@@ -114,7 +119,7 @@ class Fleet:
         placed = Counter(slot.resources for slot in self.slots.values() if slot.node_id)
         # A slot between two attempts is about to take one of those that wait.
         idle = Counter(slot.resources for slot in self.slots.values() if slot.node_id and not slot.assignment)
-        allowed = min(MAX_PENDING_SLOTS, (self._job.max_concurrent or 1 << 30) - placed.total())
+        allowed = min(MAX_PENDING_SLOTS, self._limit - placed.total())
         wanted: Demand = Counter()
         for resources, on_demand_only in sorted(
             demand, key=lambda kind: (_size(kind[0]), kind[1]), reverse=True

@@ -35,8 +35,11 @@ class Job:
     is_embedded: bool
     regrade: bool = False
     sandbox: str = "auto"
+    allow_privileged: bool = False
     snapshot_every_s: float | None = None
     max_concurrent: int | None = None
+    max_cost_usd: float | None = None  # of one attempt
+    max_sweep_cost_usd: float | None = None
     memory: dict[Resources, int | None] = field(default_factory=dict)  # what a slot reserves
     secrets: dict[str, str] = field(default_factory=dict, repr=False)
 
@@ -68,6 +71,7 @@ class Assignment:
     record: Try
     competition: CompetitionRef
     agent_settings: dict[str, Any]
+    allowance_usd: float | None  # what is left of the sweep's cap
 
 
 @dataclass(frozen=True)

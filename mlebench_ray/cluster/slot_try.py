@@ -7,6 +7,7 @@ import signal
 import threading
 import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -15,7 +16,7 @@ from typing import Any
 import ray
 from ray.actor import ActorHandle
 
-from mlebench_ray.attempt.outcome import Outcome, Snapshot
+from mlebench_ray.attempt.outcome import Outcome, Snapshot, Spend
 from mlebench_ray.attempt.request import AttemptRequest
 from mlebench_ray.attempt.run import run_attempt
 from mlebench_ray.catalog.agents import Agent
@@ -37,6 +38,7 @@ from mlebench_ray.units import GIB
 MIN_DEFAULT_MEMORY = GIB  # logical CPUs can make a share too small for Python to start
 CONTROLLER_PATIENCE_S = 60
 SHUTDOWN_WAIT_S = 3
+OBFUSCATED_ID = "competition"
 _KILLED = {code for number in (signal.SIGTERM, signal.SIGKILL) for code in (128 + number, -number)}
 
 log = logging.getLogger(__name__)
@@ -77,6 +79,8 @@ class SlotTry:
         self._artifacts = self._folder.artifacts(self._record.attempt_id, self._record.number)
         self._changing = threading.Lock()
         self._writing = threading.Lock()
+        self._messenger = ThreadPoolExecutor(1)
+        self._told_usd = 0.0
 
     def carries_out(self, assignment: Assignment) -> bool:
         theirs, ours = assignment.record, self._record
@@ -126,21 +130,27 @@ class SlotTry:
         except MlebenchError as error:
             raise NodeFault(error) from error
         self._note(sandbox=sandbox)
-        with staged(competition, data, configuration.edition, self.stop) as public:
+        obfuscated = configuration.obfuscated
+        with staged(competition, data, configuration.edition, self.stop, obfuscated=obfuscated) as public:
             request = AttemptRequest(
                 agent=agent,
-                competition_id=competition.id,
+                competition_id=OBFUSCATED_ID if obfuscated else competition.id,
                 seed=attempt.seed,
                 data=public,
-                instructions=instructions(competition, data),
+                instructions=instructions(competition, data, obfuscated=obfuscated),
                 sandbox=sandbox,
+                allow_privileged=job.allow_privileged,
                 cpus=configuration.cpus,
                 memory_bytes=self._memory,
                 gpu_ids=self._record.gpu_ids,
                 time_limit_s=configuration.time_limit_s,
                 step_limit=configuration.step_limit,
                 snapshot_every_s=job.snapshot_every_s,
-                secrets={name: job.secrets[name] for name in agent.secret_names},
+                models=configuration.model_terms,
+                allowance_usd=self._assignment.allowance_usd,
+                network=configuration.network,
+                allowed_hosts=configuration.allowed_hosts,
+                secrets=job.secrets,
                 hidden=[Path(store.url) for store in (data, self._folder.store) if store.is_local],
             )
             return run_attempt(
@@ -149,6 +159,7 @@ class SlotTry:
                 validate=self._validate,
                 on_snapshot=self._on_snapshot,
                 on_start=self._on_start,
+                on_spend=self._on_spend,
                 stop=self.stop,
             )
 
@@ -162,6 +173,17 @@ class SlotTry:
             upcoming: CompetitionRef | None = self._ask("started", self._record.slot)
             if upcoming:
                 prefetch(upcoming.load(self._folder), self._job.data(), upcoming.edition)
+
+    def _on_spend(self, spend: Spend) -> None:
+        self._note(**spend.model_dump())
+        if self._job.max_sweep_cost_usd:
+            self._messenger.submit(self._tell_spend)
+
+    def _tell_spend(self) -> None:
+        record = self._record
+        if record.charged_usd > self._told_usd and (controller := find_controller(self._job)):
+            self._told_usd = record.charged_usd
+            controller.spent.remote(record)
 
     def _on_snapshot(self, snapshot: Snapshot) -> None:
         saved = SavedSnapshot(snapshot=snapshot.index, **snapshot.model_dump())

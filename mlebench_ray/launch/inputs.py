@@ -20,7 +20,7 @@ from mlebench_ray.plan.configuration import Configuration, short_hash
 from mlebench_ray.plan.folders import PackedFolder, pack, reaches
 from mlebench_ray.plan.spec import SweepSpec
 from mlebench_ray.results.manifest import MANIFEST, CompetitionRecord, Manifest, PlannedConfiguration
-from mlebench_ray.sandbox.choice import SANDBOXES
+from mlebench_ray.sandbox.choice import SANDBOXES, check_privileges
 from mlebench_ray.store import Store
 
 MAX_ATTEMPTS = 1_000_000
@@ -105,6 +105,7 @@ def resolve(spec: SweepSpec) -> Inputs:
     _require_own_folder(out, data)
     for agent in agents:
         _keep_answers_out(agent, competitions, out, data)
+        check_privileges(agent, spec.sandbox, spec.allow_privileged)
     folders = {
         folder: pack(folder)
         for folder in {each.folder for each in agents} | {each.folder for each in competitions}
@@ -121,6 +122,7 @@ def resolve(spec: SweepSpec) -> Inputs:
             network=spec.network,
             allowed_hosts=tuple(sorted(set(spec.allow_hosts))),
             edition=spec.edition,
+            obfuscated=spec.obfuscate,
             **terms.model_dump(),
         ): agent
         for agent, terms in pairs

@@ -18,6 +18,7 @@ from mlebench_ray.cluster.shipping import (
     require_same_release,
     require_shared,
 )
+from mlebench_ray.datasets.assets import require_obfuscated
 from mlebench_ray.datasets.manifest import Manifest as DataManifest
 from mlebench_ray.datasets.manifest import require_prepared
 from mlebench_ray.errors import MlebenchError, UsageError
@@ -52,6 +53,9 @@ def start_sweep(spec: SweepSpec, address: str | None, warn: Warn, is_followed: b
     if is_embedded:
         _check_sandboxes(inputs, warn)
     prepared = inputs.prepared_data()
+    if spec.obfuscate:
+        for competition in inputs.competitions:
+            require_obfuscated(competition, inputs.data)
     _warn_of_data(inputs, prepared, warn)
     addition = inputs.manifest(prepared)
     folder = SweepFolder(inputs.out.url)
@@ -93,8 +97,11 @@ def start_sweep(spec: SweepSpec, address: str | None, warn: Warn, is_followed: b
         environment=environment,
         is_embedded=connection.is_embedded,
         sandbox=spec.sandbox,
+        allow_privileged=spec.allow_privileged,
         snapshot_every_s=spec.snapshot_every_s,
         max_concurrent=spec.max_concurrent,
+        max_cost_usd=spec.max_cost,
+        max_sweep_cost_usd=spec.max_sweep_cost,
         memory={shape: shape.memory or capacity.default_memory(shape) for shape in shapes},
         secrets=secrets,
     )

@@ -77,7 +77,7 @@ Dollars = Annotated[
 
 
 class SweepSpec(Declaration):
-    """`agents`, `models` and the resources span a grid. Durations are seconds and memory is bytes, once read."""
+    """`agents`, `models` and the resources span a grid. Once read, durations are seconds, memory bytes."""
 
     competitions: Several[Text] = []
     split: Text | None = None
@@ -105,9 +105,11 @@ class SweepSpec(Declaration):
     allow_provider_tools: bool = False
 
     sandbox: Annotated[str, Word] = "auto"
+    allow_privileged: bool = False
     network: Annotated[Literal["none", "public"], Word] = "none"
     allow_hosts: Several[Annotated[Text, AfterValidator(allowed_host)]] = []
     edition: Annotated[str, Word] = "official"
+    obfuscate: bool = False
 
     @model_validator(mode="before")
     @classmethod

@@ -63,7 +63,7 @@ def current_lease(store: Store) -> Lease | None:
 
 
 def acquire(store: Store, wanted: Lease, is_gone: Callable[[Lease], bool]) -> Lease:
-    """Take over from a holder that is known to be gone. One that may be is watched until it renews or expires."""
+    """Take over from a holder known to be gone. One that may be is watched until it renews or expires."""
     first = held = current_lease(store)
     while held and not (held.has_lapsed or held.process.is_alive() is False or is_gone(held)):
         if held != first or held.process.is_alive():

@@ -148,6 +148,7 @@ def _grown_competition(name: str, earlier: CompetitionRecord, later: Competition
     # A built-in folder may change with a release; its data and scores may not.
     if not (earlier.is_built_in and later.is_built_in) and earlier.folder_sha256 != later.folder_sha256:
         raise UsageError(
-            f"The folder of {name} has changed since this sweep began; undo the change or choose another --out."
+            f"The folder of {name} has changed since this sweep began; "
+            "undo the change or choose another --out."
         )
     return later.model_copy(update={"data_digests": earlier.data_digests | later.data_digests})

@@ -4,6 +4,7 @@ import pytest
 
 from mlebench_ray.cluster.capacity import Capacity, Node, launchable_nodes
 from mlebench_ray.cluster.faults import ALLOWANCE, NodeHealth, may_retry
+from mlebench_ray.cluster.spending import Ledger
 from mlebench_ray.cluster.waiting import Queue
 from mlebench_ray.errors import MlebenchError
 from mlebench_ray.plan.configuration import Attempt, Configuration, Resources
@@ -83,3 +84,25 @@ def test_a_request_must_fit_on_one_node_that_can_really_be_launched():
     assert capacity.slots_for(Resources(4, 1, None)) == 5
     with pytest.raises(MlebenchError, match="No node"):
         capacity.require(Resources(36, 1, None))
+
+
+def charged(attempt_id, usd, number=1):
+    return Try(attempt_id=attempt_id, number=number, slot="slot", node_id="node", charged_usd=usd)
+
+
+def test_the_ledger_counts_every_try_once_whatever_order_the_news_comes_in():
+    ledger = Ledger(10)
+    for record in [charged("a", 3), charged("a", 1), charged("a", 3), charged("a", 2, number=2)]:
+        ledger.note(record)
+    assert (ledger.left_usd, ledger.is_spent) == (5, False)
+    ledger.note(charged("b", 6))
+    assert (ledger.left_usd, ledger.is_spent) == (0, True)
+
+
+def test_only_as_many_attempts_run_as_could_use_their_whole_budget():
+    ledger, running = Ledger(10), charged("running", 1.5)
+    ledger.note(charged("ended", 3))
+    ledger.note(running)
+    assert ledger.affords(2, [running]) == 3
+    assert ledger.affords(50, []) == 1
+    assert ledger.affords(None, [running]) is Ledger(None).affords(2, []) is None

@@ -46,7 +46,7 @@ def test_it_is_taken_from_a_dead_process_which_then_cannot_renew(store):
 def test_a_holder_elsewhere_that_renews_keeps_it(store):
     held = take(store, ELSEWHERE)
     threading.Timer(1, renew, (store, held)).start()
-    with pytest.raises(MlebenchError, match="already running .* on head"):
+    with pytest.raises(MlebenchError, match=r"already running .* on head"):
         take(store, launch="b")
 
 

@@ -15,9 +15,15 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
+_MODELS, _SANDBOX = "Models", "Sandbox"
 
-def _option(name: str, metavar: str, description: str) -> Any:
-    return typer.Option(name, metavar=metavar, help=description, show_default=False)
+
+def _option(name: str, metavar: str, description: str, panel: str | None = None) -> Any:
+    return typer.Option(name, metavar=metavar, help=description, show_default=False, rich_help_panel=panel)
+
+
+def _switch(name: str, description: str, panel: str) -> Any:
+    return typer.Option(name, help=description, rich_help_panel=panel)
 
 
 @app.command("sweep")
@@ -60,11 +66,41 @@ def sweep(
     max_concurrent: Annotated[
         int | None, _option("--max-concurrent", "N", "Attempts at a time, at most.")
     ] = None,
-    sandbox: Annotated[
-        str | None, _option("--sandbox", "NAME", "auto (default), bubblewrap or process.")
+    models: Annotated[
+        list[str] | None, _option("--model", "ID", "openai/NAME or anthropic/NAME. Repeatable.", _MODELS)
     ] = None,
-    network: Annotated[str | None, _option("--network", "NAME", "none (default).")] = None,
-    edition: Annotated[str | None, _option("--edition", "NAME", "Default: official.")] = None,
+    aux_models: Annotated[
+        list[str] | None, _option("--aux-model", "ID", "One more that agents may call. Repeatable.", _MODELS)
+    ] = None,
+    max_cost: Annotated[str | None, _option("--max-cost", "USD", "For each attempt.", _MODELS)] = None,
+    max_tokens: Annotated[int | None, _option("--max-tokens", "N", "For each attempt.", _MODELS)] = None,
+    max_sweep_cost: Annotated[
+        str | None, _option("--max-sweep-cost", "USD", "For all tries of the sweep together.", _MODELS)
+    ] = None,
+    prices: Annotated[
+        list[str] | None,
+        _option("--price", "ID=IN,OUT", "Dollars for a million tokens. Repeatable.", _MODELS),
+    ] = None,
+    allow_provider_tools: Annotated[
+        bool, _switch("--allow-provider-tools", "Admit provider-side search and code execution.", _MODELS)
+    ] = False,
+    sandbox: Annotated[
+        str | None,
+        _option("--sandbox", "NAME", "auto (default), bubblewrap, container or process.", _SANDBOX),
+    ] = None,
+    network: Annotated[
+        str | None, _option("--network", "NAME", "none (default), or public through a proxy.", _SANDBOX)
+    ] = None,
+    allow_hosts: Annotated[
+        list[str] | None, _option("--allow-host", "HOST", "Narrow the public network. Repeatable.", _SANDBOX)
+    ] = None,
+    allow_privileged: Annotated[
+        bool, _switch("--allow-privileged", "Run agents that ask for a privileged container.", _SANDBOX)
+    ] = False,
+    edition: Annotated[str | None, _option("--edition", "NAME", "official (default) or corrected.")] = None,
+    obfuscate: Annotated[
+        bool, typer.Option("--obfuscate", help="Hide from agents which competition it is.")
+    ] = False,
     address: options.Address = None,
     cluster: options.Cluster = None,
     detach: Annotated[bool, typer.Option("--detach", help="Return once the sweep has started.")] = False,
