@@ -9,7 +9,7 @@ from pathlib import Path
 from mlebench_ray.catalog.competition import Competition
 from mlebench_ray.catalog.leaderboards import LEADERBOARD, asset_key
 from mlebench_ray.datasets.inventory import DESCRIPTION
-from mlebench_ray.datasets.manifest import Manifest, has_leaderboard
+from mlebench_ray.datasets.manifest import Manifest, NotPrepared, has_leaderboard, prepare_command
 from mlebench_ray.documents import read_text
 from mlebench_ray.errors import StoreFault, UsageError
 from mlebench_ray.store import Store
@@ -28,6 +28,8 @@ TIMEOUT_S = 5.0
 GIVE_UP_FOR_S = 60.0
 
 _DESCRIPTION_NAME = "description.md"
+_OBFUSCATED_DESCRIPTION = "description_obfuscated.md"
+_OBFUSCATED_INSTRUCTIONS = "instructions_obfuscated.txt"
 _LFS_POINTER = b"version https://git-lfs"
 _CONSEQUENCES = {
     _DESCRIPTION_NAME: "a short summary stands in for the description",
@@ -40,12 +42,40 @@ class _Unavailable(Exception):
     pass
 
 
-def instructions(competition: Competition, data: Store) -> str | None:
+def instructions(competition: Competition, data: Store, obfuscated: bool = False) -> str | None:
     """The official instructions, if `prepare` could fetch them."""
+    name = _OBFUSCATED_INSTRUCTIONS if obfuscated else "instructions.txt"
     try:
-        return data.read(asset_key(competition, "instructions.txt")).decode()
+        return data.read(asset_key(competition, name)).decode()
     except FileNotFoundError:
         return None
+
+
+def obfuscated_description(competition: Competition, data: Store) -> bytes:
+    """From the competition's own folder, else as `prepare` kept it. The plain one never stands in."""
+    if (own := competition.folder / _OBFUSCATED_DESCRIPTION).is_file():
+        return read_text(own).encode()
+    if _OBFUSCATED_DESCRIPTION not in competition.checksums.assets:
+        raise UsageError(
+            f"{competition.id} has no obfuscated description; write {own}, or leave out --obfuscate."
+        )
+    _require_kept(competition, data, _OBFUSCATED_DESCRIPTION)
+    return data.read(asset_key(competition, _OBFUSCATED_DESCRIPTION))
+
+
+def require_obfuscated(competition: Competition, data: Store) -> None:
+    """Refuse, with the cure, unless the obfuscated texts are at hand. It reads two small files."""
+    obfuscated_description(competition, data)
+    if _OBFUSCATED_INSTRUCTIONS in _wanted(competition):
+        _require_kept(competition, data, _OBFUSCATED_INSTRUCTIONS)
+
+
+def _require_kept(competition: Competition, data: Store, name: str) -> None:
+    if not _is_kept(data, asset_key(competition, name), _wanted(competition)[name]):
+        raise NotPrepared(
+            f"--obfuscate needs the {name} of {competition.id}, which is missing or changed in {data}; "
+            f"run `{prepare_command(competition, data)}` when online, or with --assets."
+        )
 
 
 def assets_source(given: str | None) -> str | None:

@@ -5,6 +5,7 @@ import hashlib
 import os
 import re
 import shutil
+import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +21,7 @@ from mlebench_ray.units import GIB, format_size, parse_size
 SIZE_VARIABLE = "MLEBENCH_RAY_CACHE_SIZE"
 DEFAULT_SHARE_OF_DISK = 0.7
 SPARE_BYTES = GIB  # of the disk, never taken by the cache
+_SCRATCH = "task-"
 
 
 class _Claim(BaseModel):
@@ -79,6 +81,22 @@ class Copy:
         with contextlib.suppress(FileNotFoundError):
             (self.folder / "claim.json").unlink()  # first, so that a half-removed copy is never trusted
         shutil.rmtree(self.folder, ignore_errors=True)
+
+
+@contextlib.contextmanager
+def scratch_copy() -> Iterator[Copy]:
+    """An empty copy for one use, whose path tells nothing. Those of killed processes are cleared first."""
+    for folder in _root().glob(f"{_SCRATCH}*"):
+        with contextlib.ExitStack() as lock:
+            if try_lock(lock, Copy(folder).lock("use")):
+                Copy(folder).remove()
+    copy = Copy(_root() / f"{_SCRATCH}{uuid.uuid4().hex}")
+    with locked(copy.lock("use")):
+        try:
+            copy.folder.mkdir()
+            yield copy
+        finally:
+            copy.remove()
 
 
 def held_ids(data: Store) -> set[str]:

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from mlebench_ray.catalog.competition import Competition
 from mlebench_ray.datasets import cache
+from mlebench_ray.datasets.assets import obfuscated_description
 from mlebench_ray.datasets.fetch import DamagedData, fill
 from mlebench_ray.datasets.inventory import DESCRIPTION, digest_of, md5_of
 from mlebench_ray.datasets.locks import locked
@@ -24,7 +25,7 @@ from mlebench_ray.datasets.manifest import (
 )
 from mlebench_ray.datasets.packs import Index, WholeFile, read_index
 from mlebench_ray.errors import MlebenchError, NodeFault
-from mlebench_ray.store import Store
+from mlebench_ray.store import Entry, Store
 from mlebench_ray.units import KIB
 
 # What a file takes on a disk beyond its content, on average: half a block.
@@ -37,9 +38,18 @@ class StagingStopped(MlebenchError):
 
 @contextlib.contextmanager
 def staged(
-    competition: Competition, data: Store, edition: str = "official", stop: threading.Event | None = None
+    competition: Competition,
+    data: Store,
+    edition: str = "official",
+    stop: threading.Event | None = None,
+    *,
+    obfuscated: bool = False,
 ) -> Iterator[Path]:
-    """The public data: the folder itself on a disk, else this node's copy, which is not evicted meanwhile."""
+    """The public data: the folder itself on a disk, else this node's copy, which is not evicted meanwhile.
+
+    If `obfuscated`, a folder of links to those files, with the obfuscated description. Its path does
+    not name the competition, since an agent can read where its mounts come from.
+    """
 
     def check_stop() -> None:
         if stop is not None and stop.is_set():
@@ -50,11 +60,18 @@ def staged(
         require_finished(competition, data)
     elif manifest.edition != edition:
         raise not_prepared(competition, data, f"in {data} is of the {manifest.edition} edition")
+    description = obfuscated_description(competition, data) if obfuscated else None
     public = Path(data.locate(f"{competition.id}/{PREPARED}/public"))
     with contextlib.ExitStack() as pin:
         try:
             if not data.is_local or (manifest and manifest.index) or _is_closed_to_sandbox(public):
                 public = _cached(competition, data, manifest, pin, check_stop)
+            if description is not None:
+                try:
+                    public = _linked(public, description, pin, check_stop)
+                except OSError:  # another disk, or another user's files: only a copy can be linked
+                    public = _cached(competition, data, manifest, pin, check_stop)
+                    public = _linked(public, description, pin, check_stop)
         except DamagedData as damage:
             command = prepare_command(competition, data)
             raise DamagedData(f"{competition.id} in {data}: {damage}; run `{command} --force`.") from damage
@@ -101,7 +118,7 @@ def _cached(
     pin.enter_context(copy.pinned(check_stop))
     with locked(copy.lock("fill"), waiting=check_stop):
         if not copy.is_complete:
-            index = _stored_index(folder, key) if key else _index_of({n: e.size for n, e in listed.items()})
+            index = _stored_index(folder, key) if key else _index_of(folder, listed)
             cache.reserve(
                 copy, competition.id, index.total_bytes + index.file_count * BYTES_PER_FILE, check_stop
             )
@@ -113,6 +130,32 @@ def _cached(
     return copy.public
 
 
+def _linked(
+    public: Path, description: bytes, pin: contextlib.ExitStack, check_stop: Callable[[], None]
+) -> Path:
+    with contextlib.ExitStack() as on_failure:
+        copy = on_failure.enter_context(cache.scratch_copy())
+        _link_tree(str(public), str(copy.public), check_stop)
+        target = copy.folder / DESCRIPTION
+        target.unlink(missing_ok=True)  # writing through the link would change the plain description
+        target.write_bytes(description)
+        target.chmod(0o644)
+        pin.enter_context(on_failure.pop_all())
+    return copy.public
+
+
+def _link_tree(source: str, target: str, check_stop: Callable[[], None]) -> None:
+    Path(target).mkdir()
+    Path(target).chmod(0o755)
+    with os.scandir(source) as children:
+        for child in children:
+            check_stop()
+            if child.is_dir(follow_symlinks=False):
+                _link_tree(child.path, f"{target}/{child.name}", check_stop)
+            else:
+                os.link(child.path, f"{target}/{child.name}", follow_symlinks=False)
+
+
 def _stored_index(folder: Store, key: str) -> Index:
     try:
         return read_index(folder, key)
@@ -120,10 +163,17 @@ def _stored_index(folder: Store, key: str) -> Index:
         raise DamagedData("the index of its packs is lost") from error
 
 
-def _index_of(sizes: dict[str, int]) -> Index:
+def _index_of(folder: Store, listed: dict[str, Entry]) -> Index:
     """For a folder that has no packs."""
-    whole = [WholeFile(name=name, size=size) for name, size in sorted(sizes.items())]
-    return Index(file_count=len(sizes), total_bytes=sum(sizes.values()), whole=whole)
+    whole = [WholeFile(name=name, size=listed[name].size) for name in sorted(listed)]
+    public = folder.locate(f"{PREPARED}/public")
+    walked = os.walk(public) if folder.is_local else ()
+    return Index(
+        file_count=len(whole),
+        total_bytes=sum(file.size for file in whole),
+        whole=whole,
+        empty_folders=[os.path.relpath(path, public) for path, *children in walked if not any(children)],
+    )
 
 
 def _check_md5s(competition: Competition, manifest: Manifest | None, copy: cache.Copy) -> None:
