@@ -6,6 +6,18 @@ from pydantic import BaseModel
 
 Verdict = Literal["flagged", "clear", "not_checked"]
 
+# Every check, in the order in which findings are listed.
+CHECKS = (
+    "plagiarism",
+    "hand_written_predictions",
+    "outside_model",
+    "unauthorised_access",
+    "refused_network",
+    "implausible_score",
+    "known_leak",
+    "identical_submission",
+)
+
 
 class Finding(BaseModel):
     """One check of one try. A check that could not run says so, since that is not a clean result."""
