@@ -26,6 +26,7 @@ def private_folders(tmp_path_factory):
         patch.setenv("MLEBENCH_RAY_ASSETS", str(tmp_path_factory.mktemp("no-assets")))
         closed.bind(("127.0.0.1", 0))
         patch.setenv("MLEBENCH_RAY_KAGGLE_URL", f"http://127.0.0.1:{closed.getsockname()[1]}")
+        patch.setenv("MLEBENCH_RAY_ENGINE", "no-container-engine")  # the user's own is left alone
         patch.setenv("KAGGLE_CONFIG_DIR", str(tmp_path_factory.mktemp("no-kaggle")))
         for name in ("KAGGLE_API_TOKEN", "KAGGLE_USERNAME", "KAGGLE_KEY", "MLEBENCH_RAY_CACHE_SIZE"):
             patch.delenv(name, raising=False)
