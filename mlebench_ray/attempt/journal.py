@@ -3,27 +3,30 @@
 import contextlib
 import json
 import os
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from mlebench_ray.attempt.redaction import Redactor
 from mlebench_ray.store import Store
 
 
 class Journal:
-    def __init__(self, folder: Path, key: str, max_bytes: int) -> None:
+    def __init__(self, folder: Path, key: str, max_bytes: int, secrets: Iterable[str] = ()) -> None:
         self.key = key
         self.size = 0
         self.left_out = 0
         self._path = folder / key
         self._max_bytes = max_bytes
+        self._redactor = Redactor(secrets)
         self._path.touch()
 
     def add(self, facts: dict[str, Any], **encoded: bytes) -> None:
         """`encoded` holds further members that are JSON already, on one line."""
         head = json.dumps({"time": datetime.now(UTC).isoformat(timespec="milliseconds"), **facts}).encode()
         members = [part for name, value in encoded.items() for part in (f', "{name}": '.encode(), value)]
-        line = b"".join([head[:-1], *members, b"}\n"])
+        line = self._redactor.json(b"".join([head[:-1], *members, b"}\n"]))
         if self.size + len(line) > self._max_bytes:
             self.left_out += 1
             return

@@ -10,9 +10,11 @@ from mlebench_ray.attempt.gateway.providers import MIN_KEY_LENGTH, VARIABLES
 from mlebench_ray.attempt.gateway.server import Gateway
 from mlebench_ray.attempt.outcome import Outcome, Spend, Status
 from mlebench_ray.attempt.proxy import Proxy
+from mlebench_ray.attempt.redaction import Redactor
 from mlebench_ray.attempt.request import AttemptRequest
 from mlebench_ray.errors import InfraFault
 from mlebench_ray.store import Store
+from mlebench_ray.text import one_line
 
 # Well away from the ports that an agent's own servers take.
 GATEWAY_PORT, PROXY_PORT = 25001, 25002
@@ -23,7 +25,8 @@ class Outside:
         self, request: AttemptRequest, folder: Path, on_spend: Callable[[Spend], None], stop: threading.Event
     ) -> None:
         self._request = request
-        self._proxy = Proxy(folder, request.allowed_hosts) if request.network == "public" else None
+        secrets = self.values_to_redact
+        self._proxy = Proxy(folder, request.allowed_hosts, secrets) if request.network == "public" else None
         self._gateway = None
         if request.models.model:
             self._gateway = Gateway(
@@ -34,6 +37,7 @@ class Outside:
                 allowance_usd=request.allowance_usd,
                 on_spend=on_spend,
                 stop=stop,
+                secrets=secrets,
             )
 
     @property
@@ -91,5 +95,6 @@ class Outside:
             raise self.fault
         # An agent that is refused a call may exit before it is stopped, which changes nothing.
         notes = [note for server in (self._gateway, self._proxy) if server for note in server.notes()]
+        notes = [one_line(Redactor(self.values_to_redact).text(note)) for note in notes]
         facts = {"status": ending or outcome.status, "notes": [*outcome.notes, *notes]}
         return outcome.model_copy(update=self.spend().model_dump() | facts)

@@ -62,12 +62,13 @@ class Proxy:
         self,
         folder: Path,
         allowed_hosts: Collection[str] = (),
+        secrets: Collection[str] = (),
         *,
         resolve: Callable[[str], Awaitable[list[str]]] = resolve_by_dns,
         may_reach: Callable[[str], bool] = is_elsewhere_in_public,
         ports: Collection[int] = WEB_PORTS,
     ) -> None:
-        self.log = Journal(folder, NETWORK_LOG_KEY, MAX_LOG_BYTES)
+        self.log = Journal(folder, NETWORK_LOG_KEY, MAX_LOG_BYTES, secrets)
         self._folder = folder
         self._allowed_hosts = allowed_hosts
         self._resolve = resolve

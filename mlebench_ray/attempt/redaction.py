@@ -1,20 +1,23 @@
 """Takes the values of secrets out of what is saved."""
 
+import json
 import os
 import re
 from collections.abc import Iterable
 
 MIN_SECRET_LENGTH = 6  # a shorter value would match ordinary text everywhere
 MASK = b"[redacted]"
+_JSON_STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"')
 
 
 class Redactor:
-    """For one stream, in which a secret may span two chunks."""
+    """`feed` and `finish` take one stream, in which a secret may span two chunks."""
 
     def __init__(self, secrets: Iterable[str]) -> None:
         values = {os.fsencode(secret.strip()) for secret in secrets}
         self._secrets = sorted((v for v in values if len(v) >= MIN_SECRET_LENGTH), key=len, reverse=True)
         self._pattern = re.compile(b"|".join(map(re.escape, self._secrets)))
+        self._in_json = [json.dumps(os.fsdecode(secret))[1:-1].encode() for secret in self._secrets]
         self._held = b""
 
     def __bool__(self) -> bool:
@@ -40,6 +43,17 @@ class Redactor:
     def finish(self) -> bytes:
         held, self._held = self._held, b""
         return self._pattern.sub(MASK, held) if held else b""
+
+    def text(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(os.fsdecode(secret), MASK.decode())
+        return text
+
+    def json(self, document: bytes) -> bytes:
+        """For the output of `json.dumps`. Only its strings change, so that it stays JSON."""
+        if not any(secret in document for secret in self._in_json):
+            return document
+        return _JSON_STRING.sub(lambda found: json.dumps(self.text(json.loads(found[0]))).encode(), document)
 
     def _start_of_unfinished(self, text: bytes, earliest: int) -> int:
         for start in range(max(earliest, len(text) - len(self._secrets[0]) + 1), len(text)):

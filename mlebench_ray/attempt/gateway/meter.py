@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import json
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
@@ -30,11 +30,12 @@ class Meter:
         folder: Path,
         allowance_usd: float | None,
         on_spend: Callable[[Spend], None],
+        secrets: Iterable[str],
     ) -> None:
         """`allowance_usd` is what is left of the sweep's cap."""
         self.spend = Spend()
         self.ending: Literal["budget_exhausted", "cancelled"] | None = None
-        self.transcript = Journal(folder, TRANSCRIPT_KEY, MAX_TRANSCRIPT_BYTES + MAX_LISTING_BYTES)
+        self.transcript = Journal(folder, TRANSCRIPT_KEY, MAX_TRANSCRIPT_BYTES + MAX_LISTING_BYTES, secrets)
         self._terms = terms
         self._tariffs = tariffs
         self._allowance_usd = allowance_usd

@@ -3,11 +3,11 @@
 import asyncio
 import contextlib
 import re
-import secrets
 import socket
 import threading
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from pathlib import Path
+from secrets import compare_digest, token_hex
 
 import aiohttp
 from aiohttp import web
@@ -48,12 +48,16 @@ class Gateway:
         allowance_usd: float | None = None,
         on_spend: Callable[[Spend], None] = lambda _: None,
         stop: threading.Event | None = None,
+        secrets: Iterable[str] = (),
     ) -> None:
-        """`variables` name the real providers. `on_spend` hears the totals after each call, and must not block."""
+        """`variables` name the real providers, and `secrets` stay out of the transcript.
+
+        `on_spend` hears the totals after each call, and must not block.
+        """
         providers = {model: Provider.of(model, variables) for model in terms.models}
         tariffs = {model: find_tariff(model, provider, terms.prices) for model, provider in providers.items()}
-        self.key = f"sk-gateway-{secrets.token_hex(16)}"
-        self.meter = Meter(terms, tariffs, folder, allowance_usd, on_spend)
+        self.key = f"sk-gateway-{token_hex(16)}"
+        self.meter = Meter(terms, tariffs, folder, allowance_usd, on_spend, secrets)
         self._terms = terms
         self._folder = folder
         self._patience = patience
@@ -154,7 +158,7 @@ class Gateway:
     def _check_key(self, request: web.Request) -> None:
         bearer = request.headers.get("Authorization", "").rpartition(" ")[2]
         given = [bearer, request.headers.get("x-api-key", "")]
-        if not any(key.isascii() and secrets.compare_digest(key, self.key) for key in given):
+        if not any(key.isascii() and compare_digest(key, self.key) for key in given):
             raise Refusal(401, "invalid_api_key", "Send the key in OPENAI_API_KEY or ANTHROPIC_API_KEY.")
 
     def _list_models(self) -> web.Response:
