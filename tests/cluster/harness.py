@@ -59,7 +59,7 @@ class TestCluster:
         import ray
         from ray.cluster_utils import Cluster
 
-        self._folder = folder
+        self.folder = folder
         self._cluster = Cluster()
         self.nodes = {}
         self.head = self.add(include_dashboard=False, **head)
@@ -71,7 +71,7 @@ class TestCluster:
 
         On this node alone, the folder `covered` is an empty file system of 1 MB.
         """
-        disk = disk or self._folder / f"disk-{len(self.nodes)}"
+        disk = disk or self.folder / f"disk-{len(self.nodes)}"
         with pytest.MonkeyPatch.context() as patch:
             if covered:
                 patch.setattr("ray._private.services.RAYLET_EXECUTABLE", self._raylet_covering(covered))
@@ -92,7 +92,7 @@ class TestCluster:
         mount = f'mount -t tmpfs -o size=1m tmpfs {shlex.quote(str(folder))} && exec "$@"'
         as_root = [] if os.geteuid() == 0 else ["--map-current-user", "--keep-caps"]
         command = shlex.join(["unshare", "--mount", *as_root, "sh", "-c", mount, "sh", RAYLET_EXECUTABLE])
-        script = self._folder / f"raylet-{len(self.nodes)}"
+        script = self.folder / f"raylet-{len(self.nodes)}"
         script.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
         script.chmod(0o755)
         return str(script)

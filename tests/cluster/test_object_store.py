@@ -42,7 +42,7 @@ def test_the_next_data_is_fetched_meanwhile_and_no_answers_reach_a_workers_disk(
         until(lambda: len(list(disk.rglob("description.md"))) >= 2, "both competitions on the node")
         assert rows_of(out) == []
         for description in disk.rglob("public/description.md"):
-            description.with_name("gate").touch(0o644)
+            description.with_name("gate").mkdir()
         mlebench_ray.open(out).wait(PATIENCE_S)
     assert [row["validations"] for row in one_sample_row_each(out, 2)] == [1, 1]
     assert len(pd.read_parquet(f"{out}/attempts")) == 2

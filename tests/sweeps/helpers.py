@@ -34,7 +34,7 @@ def prepared(data_dir, *competitions):
 
 def open_gate(data_dir):
     for public in Path(data_dir).glob("*/prepared/public"):
-        (public / "gate").touch(0o644)
+        (public / "gate").mkdir(exist_ok=True)  # a file would make it other data
 
 
 def agent(parent, name, *lines, config=None):
