@@ -14,6 +14,7 @@ from typing import IO
 
 from mlebench_ray.attempt import disk
 from mlebench_ray.locations import node_folder
+from mlebench_ray.sandbox.janitor import if_killed
 from mlebench_ray.units import MIB
 
 _PREFIX = "attempt-"
@@ -22,6 +23,8 @@ _QUICK_TO_REMOVE = disk.Amount(size=32 * MIB, files=300)
 _ROOM_PATIENCE_S = 120
 # `rm` copes with any depth, and goes on after this process has ended.
 _REMOVE = 'rm -rf -- "$@" || { chmod -R u+rwX -- "$@"; rm -rf -- "$@"; }'
+# A dead slot's agent may still be writing while it is killed.
+_REMOVE_PATIENTLY = f"for pause in 1 5 30 0; do {_REMOVE} && break; sleep $pause; done"
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,10 @@ def open_workspace() -> Iterator[Workspace]:
     _await_room(parent)
     workspace = Workspace(Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent)))
     # The lock gets its name only once it is held, so a free one always means a dead owner.
-    with (workspace.root / "lock.new").open("w") as lock:
+    with (
+        if_killed(_REMOVE_PATIENTLY, workspace.root, environment={"PATH": os.defpath}),
+        (workspace.root / "lock.new").open("w") as lock,
+    ):
         try:
             fcntl.flock(lock, fcntl.LOCK_EX)
             (workspace.root / "lock.new").rename(workspace.root / "lock")

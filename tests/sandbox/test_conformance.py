@@ -124,9 +124,26 @@ def test_no_process_or_workspace_outlives_a_killed_caller(trial, with_children):
         for process in (*children, slot):
             process.kill()
     eventually(lambda: not processes_named(name))
+    eventually(lambda: not list(node_folder("workspaces").iterdir()))
+    eventually(lambda: not janitors())
+
+
+def janitors():
+    folder = str(node_folder("workspaces").resolve())
+    commands = {found: found.info["cmdline"] or [] for found in psutil.process_iter(["cmdline"])}
+    return [found for found, words in commands.items() if "janitor" in words and folder in words[-1]]
+
+
+def test_a_workspace_that_lost_its_janitor_too_goes_with_the_next_attempt(trial):
+    name = unique_name()
+    with trial.spawn(f"exec -a {name} sleep 500") as slot:
+        eventually(lambda: processes_named(name))
+        for process in (*janitors(), slot):
+            process.kill()
+    eventually(lambda: not processes_named(name))
     assert list(node_folder("workspaces").iterdir())
     trial.run("true")
-    eventually(lambda: not list(node_folder("workspaces").iterdir()))
+    eventually(lambda: not list(node_folder("workspaces").iterdir()) and not janitors())
 
 
 def test_a_launcher_killed_from_outside_is_our_fault(trial):
