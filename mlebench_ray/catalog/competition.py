@@ -60,6 +60,17 @@ class SelfCheck(Declaration):
     sample: Literal["scored", "non-finite", "invalid", "absent"] = "scored"
 
 
+class Corrections(Declaration):
+    """How the corrected edition differs from the official one."""
+
+    # Its keys replace those of the official `grading`, and a null removes one.
+    grading: dict[str, Any] = Field(default_factory=dict)
+    # A recipe whose input is the official edition's files.
+    preparation: dict[str, Any] = Field(default_factory=dict)
+    new_answers: bool = False
+    self_check: SelfCheck | None = None
+
+
 class Competition(Declaration):
     id: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$")
     folder: Path
@@ -82,11 +93,35 @@ class Competition(Declaration):
     preparation: dict[str, Any] = Field(default_factory=dict)
     self_check: SelfCheck = SelfCheck()
     defects: tuple[Defect, ...] = ()
+    corrected: Corrections = Corrections()
     checksums: Checksums = Checksums()
 
     @property
     def is_built_in(self) -> bool:
         return self.folder.parent == bundled("competitions")
+
+    def in_edition(self, edition: str) -> "Competition":
+        """The declaration with the `grading` and `self_check` that hold in `edition`."""
+        if edition == OFFICIAL:
+            return self
+        merged = {
+            str(key).strip().lower().replace("-", "_"): value
+            for section in (self.grading, self.corrected.grading)
+            for key, value in section.items()
+        }
+        grading = {key: value for key, value in merged.items() if value is not None}
+        return self.model_copy(
+            update={"grading": grading, "self_check": self.corrected.self_check or self.self_check}
+        )
+
+    def has_own_data(self, edition: str) -> bool:
+        """False where `edition` uses the official files as they are."""
+        changes = self.corrected.preparation or self.corrected.new_answers
+        return edition == CORRECTED and bool(changes or (self.folder / "correct.py").is_file())
+
+    def data_key(self, edition: str) -> str:
+        """The folder, within a data folder, that holds the `prepared` files of `edition`."""
+        return f"{self.id}/{edition}" if self.has_own_data(edition) else self.id
 
     def open_defects(self, edition: str) -> tuple[Defect, ...]:
         """The defects of every kind that `edition` leaves unfixed."""
@@ -96,8 +131,8 @@ class Competition(Declaration):
         """The leaks and exploits left open in `edition`: the ways to a score that was not earned."""
         return tuple(defect for defect in self.open_defects(edition) if defect.kind in ("leak", "exploit"))
 
-    def script(self, name: Literal["prepare", "grade"]) -> types.ModuleType | None:
-        """The folder's `prepare.py` or `grade.py`, run afresh, if it has one."""
+    def script(self, name: Literal["prepare", "correct", "grade"]) -> types.ModuleType | None:
+        """The folder's `prepare.py`, `correct.py` or `grade.py`, run afresh, if it has one."""
         path = self.folder / f"{name}.py"
         if not path.is_file():
             return None

@@ -5,7 +5,7 @@ import stat
 from dataclasses import dataclass
 from pathlib import Path
 
-from mlebench_ray.catalog.competition import Competition
+from mlebench_ray.catalog.competition import OFFICIAL, Competition
 from mlebench_ray.datasets.inventory import DESCRIPTION, Inventory, md5_of
 from mlebench_ray.datasets.manifest import PREPARED, Manifest
 from mlebench_ray.datasets.options import PrepareOptions, Progress, Report
@@ -55,7 +55,7 @@ def build(competition: Competition, options: PrepareOptions, work: Path, report:
     fetch_extras(recipe.fetch, raw, work / DOWNLOADS, report)
     report(Progress("splitting"))
     run_recipe(competition, raw, prepared, verify=not options.skip_verification)
-    _open_to_all(prepared / "public")
+    open_to_all(prepared / "public")
 
     report(Progress("verifying"))
     inventory = Inventory(competition, Store(prepared))
@@ -65,29 +65,35 @@ def build(competition: Competition, options: PrepareOptions, work: Path, report:
         raise MlebenchError(f"{competition.id}: {inventory.fault}; {_cure(competition, archive)}.")
 
     report(Progress("grading its own submissions"))
-    surprise = find_surprise(competition, data, options.edition)
-    if surprise and not options.skip_verification:
-        raise MlebenchError(
-            f"{competition.id}: {surprise}; correct it, or declare the outcome under `self_check`."
-        )
-    manifest = Manifest.of(inventory, options.edition, verified=not options.skip_verification)
+    warnings = self_checked(competition, data, OFFICIAL, is_strict=not options.skip_verification)
+    manifest = Manifest.of(inventory, OFFICIAL, verified=not options.skip_verification)
     manifest = manifest.model_copy(
         update={"download": download, "has_description": inventory.prepared.exists(DESCRIPTION)}
     )
-    return Build(manifest, inventory, archive, raw, [f"{surprise}."] if surprise else [])
+    return Build(manifest, inventory, archive, raw, warnings)
+
+
+def self_checked(competition: Competition, data: Store, edition: str, *, is_strict: bool) -> list[str]:
+    """Gives a surprise as a warning, or raises it if `is_strict`."""
+    surprise = find_surprise(competition, data, edition)
+    if surprise and is_strict:
+        raise MlebenchError(
+            f"{competition.id}: {surprise}; correct it, or declare the outcome under `self_check`."
+        )
+    return [f"{surprise}."] if surprise else []
 
 
 def remove_folder(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
 
 
-def _open_to_all(public: Path) -> None:
+def open_to_all(public: Path) -> None:
     """The sandbox reads as another user, whatever our umask is."""
     public.chmod(0o755)
     for path in public.iterdir():
         mode = path.lstat().st_mode
         if stat.S_ISDIR(mode):
-            _open_to_all(path)
+            open_to_all(path)
         elif not stat.S_ISREG(mode):
             raise MlebenchError(f"The recipe made {path.name} a link or a special file; write a plain one.")
         elif not mode & stat.S_IROTH:

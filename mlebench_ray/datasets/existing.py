@@ -47,7 +47,7 @@ def inspect(competition: Competition, data: Store, options: PrepareOptions) -> E
         )
     if options.force:
         return Existing(stored)
-    objection = find_change(inventory, data, stored, options.edition)
+    objection = find_change(inventory, data, stored)
     objection = objection or _find_other_wish(competition, stored, options)
     if objection:
         return Existing(stored, objection=objection)
@@ -59,7 +59,7 @@ def _inspect_foreign(inventory: Inventory, options: PrepareOptions) -> Existing:
         options.skip_verification and not options.source and inventory.competition.answers in inventory.files
     )
     if not options.force and (not inventory.fault or is_usable_unverified):
-        return Existing(usable=adopted(inventory, options.edition), inventory=inventory)
+        return Existing(usable=adopted(inventory), inventory=inventory)
     objection = inventory.fault or "--force was given"
     if not inventory.prepared.is_local:
         raise MlebenchError(

@@ -47,6 +47,9 @@ class Index(BaseModel):
     packs: tuple[Pack, ...] = ()
     whole: tuple[WholeFile, ...] = ()
     empty_folders: tuple[str, ...] = ()
+    # Of a corrected edition: the official files that lie under its own, and those of them that it hides.
+    base: "Index | None" = None
+    without: tuple[str, ...] = ()
 
 
 def read_index(folder: Store, key: str) -> Index:

@@ -3,15 +3,25 @@
 import contextlib
 import hashlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from mlebench_ray.catalog.competition import Competition, check_edition
+from mlebench_ray.catalog.competition import OFFICIAL, Competition, check_edition
 from mlebench_ray.datasets.assets import complete_assets
 from mlebench_ray.datasets.build import DOWNLOADS, SCRATCH, Build, build, remove_folder
+from mlebench_ray.datasets.correcting import discard_corrected, make_corrected, share_description
 from mlebench_ray.datasets.existing import Existing, inspect
 from mlebench_ray.datasets.lease import exclusive
-from mlebench_ray.datasets.manifest import MANIFEST, MARKER, PREPARED, Manifest, added_files, require_prepared
+from mlebench_ray.datasets.manifest import (
+    MARKER,
+    PREPARED,
+    Manifest,
+    NotPrepared,
+    added_files,
+    require_corrected,
+    require_prepared,
+    write_manifest,
+)
 from mlebench_ray.datasets.options import PrepareOptions, PrepareResult, Progress, Report
 from mlebench_ray.datasets.publish import add_packs, publish_in_bucket, publish_on_disk, remove_unused_packs
 from mlebench_ray.errors import MlebenchError, NodeFault, StoreFault
@@ -30,8 +40,13 @@ def prepare(
     options: PrepareOptions = PrepareOptions(),  # noqa: B008
     report: Report = lambda progress: None,
 ) -> PrepareResult:
-    """Write `data/<id>/prepared`, unless it is there already. Several processes may call this at once."""
+    """Write `data/<id>/prepared`, and from it any other edition, unless they are there already.
+
+    Several processes may call this at once.
+    """
     options = options.model_copy(update={"edition": check_edition(options.edition)})
+    if not competition.is_built_in and options.edition != OFFICIAL:
+        _check_corrections(competition, options.edition)
     if is_read_only(competition, data):
         return _use_read_only(competition, data, options)
     try:
@@ -43,6 +58,11 @@ def prepare(
                 manifest, warnings = _keep(competition, data, options, existing, existing.usable, report)
             else:
                 manifest, warnings = _make(competition, data, options, existing, report, check_lease)
+            is_new = not existing.usable
+            if competition.has_own_data(options.edition):
+                manifest, more_warnings, is_new = _correct(competition, data, report, check_lease)
+                warnings += more_warnings
+            share_description(competition, data)
     except OSError as error:
         where = f" ({error.filename})" if error.filename else ""
         raise NodeFault(
@@ -51,7 +71,7 @@ def prepare(
         ) from error
     return PrepareResult(
         competition_id=competition.id,
-        outcome="skipped" if existing.usable else "prepared",
+        outcome="prepared" if is_new else "skipped",
         manifest=manifest,
         warnings=warnings if manifest.verified else [*warnings, UNVERIFIED],
     )
@@ -67,6 +87,15 @@ def work_folder(competition: Competition, data: Store) -> Path:
 def is_read_only(competition: Competition, data: Store) -> bool:
     folders = [Path(data.url), Path(data.url, competition.id)] if data.is_local else []
     return any(folder.is_dir() and not os.access(folder, os.W_OK) for folder in folders)
+
+
+def _check_corrections(competition: Competition, edition: str) -> None:
+    """Before the download, which may take hours."""
+    from mlebench_ray.datasets.recipes.correction import check_correction
+    from mlebench_ray.grading.grader import check_declaration
+
+    check_correction(competition)
+    check_declaration(competition.in_edition(edition))
 
 
 def _use_read_only(competition: Competition, data: Store, options: PrepareOptions) -> PrepareResult:
@@ -95,12 +124,12 @@ def _keep(
         manifest = add_packs(existing.inventory, manifest, folder, report)
     if existing.stored is None:
         # First, or an interruption would leave the summary to be taken for the reference's description.
-        _write_manifest(folder, manifest)
+        write_manifest(folder, manifest)
     manifest, warnings = complete_assets(competition, data, folder / PREPARED, manifest, options.assets)
     if added := existing.inventory and added_files(existing.inventory, manifest):
         warnings.append(f"it holds {added} more files than were prepared; remove them, or pass --force.")
     if manifest != existing.stored:
-        _write_manifest(folder, manifest)
+        write_manifest(folder, manifest)
     if folder.exists(MARKER):
         remove_folder(work_folder(competition, data) / SCRATCH)
         folder.delete(MARKER)
@@ -119,7 +148,7 @@ def _make(
     warnings = [f"it was prepared anew, as {existing.objection}."] if existing.objection else []
     was_unfinished = folder.exists(MARKER)
     folder.write(MARKER, b"This folder is complete only once manifest.json is there.\n")
-    try:
+    with _tidied(work, data):
         try:
             built = build(competition, options, work, report)
             manifest, missing_assets = complete_assets(
@@ -131,21 +160,30 @@ def _make(
                     folder.delete(MARKER)  # nothing was touched
             raise
         warnings += built.warnings + missing_assets
+        check_lease()
+        if discard_corrected(competition, data) and options.edition == OFFICIAL:
+            warnings.append("its corrected edition went with the old data; prepare that again if you use it.")
         if data.is_local:
             warnings += publish_on_disk(built.inventory, Path(folder.url), existing.stored, work)
         else:
             manifest = publish_in_bucket(built.inventory, manifest, folder, report, check_lease)
-        _write_manifest(folder, manifest)
+        write_manifest(folder, manifest)
         folder.delete(MARKER)
         warnings += _keep_raw(built, folder) if options.keep_raw else []
         remove_unused_packs(folder, manifest)
         remove_folder(work)
-    finally:
-        remove_folder(work / SCRATCH)
-        for empty in (work / DOWNLOADS, work, work.parent) if data.is_local else (work / DOWNLOADS, work):
-            with contextlib.suppress(OSError):
-                empty.rmdir()
     return manifest, warnings
+
+
+def _correct(
+    competition: Competition, data: Store, report: Report, check_lease: Callable[[], None]
+) -> tuple[Manifest, list[str], bool]:
+    """The corrected edition's manifest, warnings, and whether it had to be made."""
+    official = require_prepared(competition, data)
+    with contextlib.suppress(NotPrepared):
+        return require_corrected(competition, data, official), [], False
+    with _tidied(work := work_folder(competition, data), data):
+        return *make_corrected(competition, data, official, work, report, check_lease), True
 
 
 def _keep_raw(built: Build, folder: Store) -> list[str]:
@@ -163,5 +201,13 @@ def _keep_raw(built: Build, folder: Store) -> list[str]:
     return []
 
 
-def _write_manifest(folder: Store, manifest: Manifest) -> None:
-    folder.write(MANIFEST, manifest.model_dump_json(indent=2).encode())
+@contextlib.contextmanager
+def _tidied(work: Path, data: Store) -> Iterator[None]:
+    """Of the work folder, only an unfinished download stays."""
+    try:
+        yield
+    finally:
+        remove_folder(work / SCRATCH)
+        for empty in (work / DOWNLOADS, work, work.parent) if data.is_local else (work / DOWNLOADS, work):
+            with contextlib.suppress(OSError):
+                empty.rmdir()

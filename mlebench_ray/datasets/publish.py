@@ -39,7 +39,12 @@ def publish_on_disk(built: Inventory, folder: Path, earlier: Manifest | None, wo
 
 
 def publish_in_bucket(
-    inventory: Inventory, manifest: Manifest, folder: Store, report: Report, check_lease: Callable[[], None]
+    inventory: Inventory,
+    manifest: Manifest,
+    folder: Store,
+    report: Report,
+    check_lease: Callable[[], None],
+    complete: Callable[[Index], Index] = lambda index: index,
 ) -> Manifest:
     source = Path(inventory.prepared.url)
     sent = _counter(report, "uploading", sum(entry.size for entry in inventory.files.values()))
@@ -62,7 +67,7 @@ def publish_in_bucket(
         copies = [partial(folder.copy, f"{INCOMING}/{key}", f"{PREPARED}/{key}") for key in keys]
         in_parallel(copies, UPLOAD_THREADS)
     folder.delete(INCOMING)
-    return _with_index(manifest, index, folder)
+    return _with_index(manifest, complete(index), folder)
 
 
 def add_packs(inventory: Inventory, manifest: Manifest, folder: Store, report: Report) -> Manifest:

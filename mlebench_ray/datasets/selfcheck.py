@@ -13,11 +13,12 @@ def find_surprise(competition: Competition, data: Store, edition: str) -> str | 
     """The first outcome that is not the one which the competition declares."""
     from mlebench_ray.grading.grader import Grader
 
+    competition = competition.in_edition(edition)
     submissions = {
         "perfect": (competition.perfect_submission or competition.answers, competition.self_check.perfect),
         "sample": (competition.sample_submission, competition.self_check.sample),
     }
-    prepared = data / competition.id / PREPARED
+    prepared = data / competition.data_key(edition) / PREPARED
     scores = {}
     try:
         grader = Grader(competition, data, edition)

@@ -12,17 +12,18 @@ from pydantic import ValidationError
 from mlebench_ray.catalog.competition import Competition
 from mlebench_ray.datasets import cache
 from mlebench_ray.datasets.assets import obfuscated_description
-from mlebench_ray.datasets.fetch import DamagedData, fill
+from mlebench_ray.datasets.fetch import DamagedData
 from mlebench_ray.datasets.inventory import DESCRIPTION, digest_of, md5_of
 from mlebench_ray.datasets.locks import locked
 from mlebench_ray.datasets.manifest import (
     PREPARED,
     Manifest,
-    not_prepared,
     prepare_command,
     read_manifest,
     require_finished,
+    require_manifest_of_corrected,
 )
+from mlebench_ray.datasets.overlay import fill_layers
 from mlebench_ray.datasets.packs import Index, WholeFile, read_index
 from mlebench_ray.errors import MlebenchError, NodeFault
 from mlebench_ray.store import Entry, Store
@@ -55,13 +56,13 @@ def staged(
         if stop is not None and stop.is_set():
             raise StagingStopped(f"Fetching {competition.id} was stopped.")
 
-    manifest = read_manifest(competition, data)
-    if manifest is None:
-        require_finished(competition, data)
-    elif manifest.edition != edition:
-        raise not_prepared(competition, data, f"in {data} is of the {manifest.edition} edition")
+    manifest: Manifest | None
+    if competition.has_own_data(edition):
+        manifest = require_manifest_of_corrected(competition, data)
+    elif (manifest := read_manifest(competition, data)) is None:
+        require_finished(competition, data, edition)
     description = obfuscated_description(competition, data) if obfuscated else None
-    public = Path(data.locate(f"{competition.id}/{PREPARED}/public"))
+    public = Path(data.locate(f"{competition.data_key(edition)}/{PREPARED}/public"))
     with contextlib.ExitStack() as pin:
         try:
             if not data.is_local or (manifest and manifest.index) or _is_closed_to_sandbox(public):
@@ -73,7 +74,7 @@ def staged(
                     public = _cached(competition, data, manifest, pin, check_stop)
                     public = _linked(public, description, pin, check_stop)
         except DamagedData as damage:
-            command = prepare_command(competition, data)
+            command = prepare_command(competition, data, edition)
             raise DamagedData(f"{competition.id} in {data}: {damage}; run `{command} --force`.") from damage
         except OSError as error:
             raise NodeFault(
@@ -110,7 +111,8 @@ def _cached(
     pin: contextlib.ExitStack,
     check_stop: Callable[[], None],
 ) -> Path:
-    folder = data / competition.id
+    official = data / competition.id
+    folder = data / competition.data_key(manifest.edition) if manifest else official
     key = manifest.index if manifest else None
     listed = {} if key else folder.list(f"{PREPARED}/public")
     listed.pop(Path(DESCRIPTION).name, None)
@@ -122,11 +124,11 @@ def _cached(
             cache.reserve(
                 copy, competition.id, index.total_bytes + index.file_count * BYTES_PER_FILE, check_stop
             )
-            fill(copy, folder, index, check_stop)
+            fill_layers(copy, folder, official, index, check_stop)
             if not key:
                 _check_md5s(competition, manifest, copy)
             copy.mark_complete()
-        _refresh_description(folder, copy)
+        _refresh_description(official, copy)
     return copy.public
 
 

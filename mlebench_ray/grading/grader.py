@@ -33,8 +33,8 @@ class Grader:
     def __init__(self, competition: Competition, data: Store, edition: str = "official") -> None:
         self.competition = competition
         self.edition = check_edition(edition)
-        self._method = load_method(competition)
-        with data.local_copy(answers_key(competition, data)) as path, self._our_faults():
+        self._method = load_method(competition.in_edition(self.edition))
+        with data.local_copy(answers_key(competition, data, self.edition)) as path, self._our_faults():
             self._rules, self._answers = _load_answers(path, self._method)
         check_targets(self._rules, self._rules.targets, competition.id)
         self._leaderboard = leaderboard_scores(competition, data)
@@ -115,14 +115,16 @@ def check_declaration(competition: Competition) -> None:
     load_method(competition)
 
 
-def answers_key(competition: Competition, data: Store) -> str:
+def answers_key(competition: Competition, data: Store, edition: str = "official") -> str:
     """Where the answers are in the data folder, which must hold them."""
-    key = f"{competition.id}/prepared/{competition.answers}"
+    folder = competition.data_key(edition) if competition.corrected.new_answers else competition.id
+    key = f"{folder}/prepared/{competition.answers}"
     if not data.exists(key):
         name = competition.id if competition.is_built_in else competition.folder
+        which = "" if folder == competition.id else f" --edition {edition}"
         raise MlebenchError(
             f"{competition.id} is not prepared: there is no {data.locate(key)}; "
-            f"run `mlebench-ray prepare -c {name} --data-dir {data}`."
+            f"run `mlebench-ray prepare -c {name} --data-dir {data}{which}`."
         )
     return key
 

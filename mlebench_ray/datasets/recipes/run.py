@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import pandas as pd
@@ -46,18 +47,24 @@ def check_declaration(competition: Competition) -> Recipe:
 def run_recipe(competition: Competition, raw: Path, prepared: Path, *, verify: bool) -> None:
     """Writes `prepared/public` and `prepared/private` afresh, or neither. Leaves `raw` as it is."""
     recipe = check_declaration(competition)
+    with recipe_faults(competition, prepared), Job(competition, recipe, raw, prepared, verify=verify) as job:
+        if recipe.read and recipe.batch_rows:
+            _write_in_batches(job, split_in_batches(job, recipe.read, recipe.batch_rows))
+        else:
+            _make_parts(job)
+            write_tables(job)
+        place_files(job)
+
+
+@contextmanager
+def recipe_faults(competition: Competition, prepared: Path) -> Iterator[None]:
+    """Starts with empty output folders. A failure removes them, and becomes one line."""
     folders = [prepared / "public", prepared / "private"]
     try:
         for folder in folders:
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir(parents=True)
-        with Job(competition, recipe, raw, prepared, verify=verify) as job:
-            if recipe.read and recipe.batch_rows:
-                _write_in_batches(job, split_in_batches(job, recipe.read, recipe.batch_rows))
-            else:
-                _make_parts(job)
-                _write_tables(job)
-            _place_files(job)
+        yield
     except BaseException as error:
         for folder in folders:
             shutil.rmtree(folder, ignore_errors=True)
@@ -88,7 +95,7 @@ def _check_disjoint(train: pd.Series, test: pd.Series) -> None:
         raise ValueError(f"both parts have the {train.name} {shared[0]!r:.80}")
 
 
-def _write_tables(job: Job) -> None:
+def write_tables(job: Job) -> None:
     last_read, other = None, pd.DataFrame()
     for name, shape in job.recipe.tables.items():
         if shape.source and shape.source != last_read:
@@ -114,7 +121,7 @@ def _write_in_batches(job: Job, batches: Iterator[tuple[str, pd.DataFrame]]) -> 
                 write_table(shaped(batch, shape, recipe.classes), paths[name], recipe.csv, index=shape.index)
 
 
-def _place_files(job: Job) -> None:
+def place_files(job: Job) -> None:
     for name in job.recipe.folders:
         job.folder(name)
     for media in job.recipe.media:
