@@ -37,14 +37,7 @@ def write_instructions(
     text = re.sub(r"(?<![\w/.])/home(?=/)", lambda _: str(view.home), text)
     text = text.replace(f"localhost:{VALIDATOR_PORT}", f"localhost:{view.ports[VALIDATOR_PORT]}")
     (home / "instructions.txt").write_text(text, encoding="utf-8")
-    prompt = shared_prompt(
-        text,
-        time_limit_s=request.time_limit_s,
-        steps=_step_limit(request),
-        cores=cores,
-        memory_bytes=request.memory_bytes,
-        gpus=gpus,
-    )
+    prompt = shared_prompt(text, request, _step_limit(request), cores, gpus)
     (home / "prompt.txt").write_text(prompt, encoding="utf-8")
 
 

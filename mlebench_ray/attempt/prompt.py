@@ -1,8 +1,9 @@
-"""The one prompt that the built-in agents share: the rules, then the attempt's time, steps and hardware."""
+"""The one prompt that the built-in agents share: the rules, then the attempt's budget."""
 
 from collections import Counter
 from collections.abc import Sequence
 
+from mlebench_ray.attempt.request import AttemptRequest
 from mlebench_ray.sandbox.protocol import Gpu
 from mlebench_ray.units import format_duration, format_size
 
@@ -11,20 +12,32 @@ Your budget
 - Time: {time} in all, from your start. Then you are stopped, and the submission is graded as it stands.
 - Steps: at most {steps}.
 - Hardware: {cores}, {memory} of memory and {gpus}.
+- Network: {network}
 
 Nobody will answer questions. Write a valid submission early, and replace it only with a better one.
+Use the time that you have. Once you say that you are done, whatever you left running is stopped.
 """
 
 
 def shared_prompt(
-    instructions: str, *, time_limit_s: float, steps: int, cores: int, memory_bytes: int, gpus: Sequence[Gpu]
+    instructions: str, request: AttemptRequest, steps: int, cores: int, gpus: Sequence[Gpu]
 ) -> str:
     models = Counter(gpu.model for gpu in gpus if gpu.uuid)
     terms = _TERMS.format(
-        time=format_duration(time_limit_s),
+        time=format_duration(request.time_limit_s),
         steps=steps,
         cores=f"{cores} CPU core{'s' if cores > 1 else ''}",
-        memory=format_size(memory_bytes),
+        memory=format_size(request.memory_bytes),
         gpus=" and ".join(f"{count} x {model} GPU" for model, count in models.items()) or "no GPU",
+        network=_network(request),
     )
     return f"{instructions.rstrip()}\n\n{terms}"
+
+
+def _network(request: AttemptRequest) -> str:
+    if request.network == "none":
+        return "none. No package and no pretrained weights can be downloaded."
+    hosts = (
+        f"only {', '.join(request.allowed_hosts)}" if request.allowed_hosts else "the internet but for Kaggle"
+    )
+    return f"{hosts}, for packages and pretrained weights."
