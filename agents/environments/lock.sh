@@ -14,6 +14,9 @@ pin 3.11 light.in --constraints all.pins > light.txt
 {
     printf '%s\n' --no-deps aideml==0.2.2
     pin 3.11 aide.in --constraints all.pins
+    # Nothing else would add what these packages need only on a newer Python.
+    pin 3.13 standard.in aide.in --constraints all.pins | { grep -vxFf all.pins || true; } |
+        sed 's/$/; python_version >= "3.13"/'
 } > ../aide/requirements.txt
 echo mini-swe-agent==2.4.6 | pin 3.11 - > ../mini-swe-agent/requirements.txt
-echo openhands==1.16.0 | pin 3.12 - > ../openhands/requirements.txt
+printf '%s\n' openhands-sdk==1.58.2 openhands-tools==1.58.2 | pin 3.12 - > ../openhands/requirements.txt
