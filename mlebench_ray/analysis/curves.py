@@ -48,7 +48,7 @@ def scaling(results: Results, by: Axis = "time") -> pd.DataFrame:
         raise UsageError(f"There is no curve by {by!r}; {suggestion(str(by), AXES)}")
     entries = [entry for entry in results.entries if entry.grid.seeds]
     series = _families(entries, by) if by in HARDWARE_AXES else {entry: entry.label for entry in entries}
-    measures = ["any_medal"] if by == "attempts" else HEADLINE_MEASURES
+    measures = ["any_medal"] if by == "attempts" else list(HEADLINE_MEASURES)
     columns = [X_COLUMNS[by], *(name + end for name in measures for end in _ENDS)]
     frames = []
     for entry in series:

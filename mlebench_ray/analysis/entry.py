@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from mlebench_ray.catalog.competition import Defect
 from mlebench_ray.plan.configuration import Configuration
 from mlebench_ray.results.manifest import CompetitionRecord
 from mlebench_ray.results.rows import UNFINISHED
@@ -54,6 +55,7 @@ class Entry:
     is_imported: bool
     pad_missing: bool
     competitions: dict[str, CompetitionRecord]
+    loopholes: dict[str, tuple[Defect, ...]]  # of the competitions that have one open in this edition
     attempts: pd.DataFrame  # every planned attempt, by competition and seed, with the `folder` it came from
 
     @cached_property

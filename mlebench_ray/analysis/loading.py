@@ -1,5 +1,6 @@
 """Reads sweep folders into one value, which every other function here takes."""
 
+import contextlib
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from mlebench_ray.analysis.entry import MISSING, Entry
+from mlebench_ray.catalog.competition import Competition, competition_ids, load_competition
 from mlebench_ray.catalog.selection import competitions_in, split_name
 from mlebench_ray.errors import MlebenchError, UsageError
 from mlebench_ray.plan.configuration import Configuration
@@ -49,10 +51,16 @@ class Results:
 
     def snapshots(self, entry: Entry) -> pd.DataFrame:
         """The graded snapshots of the tries that count. `place` is the attempt's row in `entry.finished`."""
-        key = ["attempt_id", "try_number", "folder"]
-        shown = entry.finished[key].astype({"try_number": int, "folder": int}).reset_index(names="place")
-        rows = self._snapshots[self._snapshots["config_id"] == entry.config_id].merge(shown, on=key)
-        return rows[rows["any_medal"].notna()].sort_values(["place", "snapshot"], ignore_index=True)
+        if entry not in self._snapshots_by_entry:
+            rows = _of_shown_tries(self._snapshots[self._snapshots["config_id"] == entry.config_id], entry)
+            graded = rows[rows["any_medal"].notna()]
+            self._snapshots_by_entry[entry] = graded.sort_values(["place", "snapshot"], ignore_index=True)
+        return self._snapshots_by_entry[entry]
+
+    def findings(self, entry: Entry) -> pd.DataFrame:
+        """What `audit` says of the tries that count, with `place` as in `snapshots`."""
+        rows = _of_shown_tries(self._findings, entry)
+        return rows.sort_values("place", kind="stable", ignore_index=True)
 
     def leaderboard(self, competition_id: str) -> list[float] | None:
         return next(filter(None, (folder.leaderboard(competition_id) for folder in self.folders)), None)
@@ -62,6 +70,21 @@ class Results:
         """Read on first use: the headline needs none, and they outnumber the attempts many times."""
         tables = [folder.snapshots.read().select(_SNAPSHOT_COLUMNS) for folder in self.folders]
         return pd.concat([table.to_pandas().assign(folder=number) for number, table in enumerate(tables)])
+
+    @cached_property
+    def _snapshots_by_entry(self) -> dict[Entry, pd.DataFrame]:
+        return {}
+
+    @cached_property
+    def _findings(self) -> pd.DataFrame:
+        tables = [folder.findings.read() for folder in self.folders]
+        return pd.concat([table.to_pandas().assign(folder=number) for number, table in enumerate(tables)])
+
+
+def _of_shown_tries(rows: pd.DataFrame, entry: Entry) -> pd.DataFrame:
+    key = ["attempt_id", "try_number", "folder"]
+    shown = entry.finished[key].astype({"try_number": int, "folder": int}).reset_index(names="place")
+    return rows.merge(shown, on=key)
 
 
 def load_results(urls: Sequence[str], split: str | None = None, pad_missing: bool = False) -> Results:
@@ -92,11 +115,18 @@ def load_results(urls: Sequence[str], split: str | None = None, pad_missing: boo
         raise UsageError(f"{folders[0].store} plans {what}.")
 
     imported = {key for manifest in manifests if manifest.imported for key in manifest.configurations}
+    declared = _declarations(folders, in_split | records)
     entries = []
     for config_id, label in _labels(configurations).items():
         own = by_configuration[config_id]
         names = sorted(in_split or own["competition_id"].unique(), key=str.lower)
+        edition = configurations[config_id].edition
         entry = Entry(
+            loopholes={
+                name: found
+                for name in names
+                if name in declared and (found := declared[name].loopholes(edition))
+            },
             config_id=config_id,
             configuration=configurations[config_id],
             label=label,
@@ -121,6 +151,22 @@ def _records(folders: Sequence[SweepFolder], manifests: Sequence[Manifest]) -> d
                     "report them separately."
                 )
     return records
+
+
+def _declarations(
+    folders: Sequence[SweepFolder], records: dict[str, CompetitionRecord]
+) -> dict[str, Competition]:
+    """Built-in ones as this release knows them, since a leak may have been found after the sweep ran."""
+    built_in = set(competition_ids())
+    declared = {}
+    for name, record in records.items():
+        if record.is_built_in and name in built_in:
+            declared[name] = load_competition(name)
+        elif record.folder_sha256:
+            for folder in folders:
+                with contextlib.suppress(FileNotFoundError):
+                    declared[name] = load_competition(folder.input_folder(record.folder_sha256, name))
+    return declared
 
 
 def _one_row_each(folders: Sequence[SweepFolder], rows: pd.DataFrame) -> pd.DataFrame:

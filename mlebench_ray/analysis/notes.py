@@ -53,6 +53,21 @@ def all_notes(results: Results) -> list[str]:
     ]
 
 
+def plot_notes(results: Results) -> list[str]:
+    """The few that must stay with an image."""
+    notes = []
+    if any(entry.grid.leaderboard != "human" for entry in results.entries):
+        is_all = all(entry.grid.leaderboard == "models" for entry in results.entries)
+        notes.append(f"{'The' if is_all else 'Some'} leaderboards are of models, not human teams.")
+    if any(len(entry.finished) < len(entry.attempts) for entry in results.entries):
+        notes.append("Some planned attempts have no result.")
+    if any(entry.grid.padded for entry in results.entries):
+        notes.append("Gaps count as no submission.")
+    if len({tuple(entry.competitions) for entry in results.entries}) > 1:
+        notes.append("The agents ran different competitions.")
+    return notes
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
@@ -77,13 +92,15 @@ def _coverage(entry: Entry) -> Iterator[str]:
     elif not entry.grid.seeds:
         cure = "Import their reports" if entry.is_imported else "Resume or extend the sweep"
         yield (
-            f"The headline is undefined: {len(least)} of {len(covered)} competitions have no finished attempt "
-            f"({named(least)}). {cure}, or count the gaps as no submission with --pad-missing."
+            f"The headline is undefined: no attempt has finished in {len(least)} of {len(covered)} "
+            f"competitions ({named(least)}). {cure}, or count the gaps as no submission "
+            "with --pad-missing."
         )
     elif counts["left_out"]:
         yield (
-            f"The headline uses {counted(entry.grid.seeds, 'seed')}, as many as the least-covered competition "
-            f"has ({named(least)}), and leaves out {counted(counts['left_out'], 'finished attempt')}. "
+            f"The headline uses {counted(entry.grid.seeds, 'seed')}, as many as the least-covered "
+            f"competition has ({named(least)}), and leaves out "
+            f"{counted(counts['left_out'], 'finished attempt')}. "
             "--pad-missing keeps them and counts the gaps as no submission."
         )
     elif counts["padded"]:
@@ -126,6 +143,14 @@ def _conditions(entry: Entry) -> Iterator[str]:
         yield f"The attempts ran on different GPUs: {named(models)}."
 
 
+def _loopholes(entry: Entry) -> Iterator[str]:
+    if names := list(entry.loopholes):
+        yield (
+            f"Known leak or exploit in the {entry.configuration.edition} edition: {len(names)} of "
+            f"{counted(len(entry.competitions), 'competition')} ({named(names)})."
+        )
+
+
 def _provenance(entry: Entry) -> Iterator[str]:
     if entry.is_imported:
         yield "Imported from grading reports: hardware, time and spend are unknown."
@@ -137,5 +162,6 @@ _ENTRY_CHECKS: tuple[Callable[[Entry], Iterator[str]], ...] = (
     _coverage,
     _leaderboards,
     _conditions,
+    _loopholes,
     _provenance,
 )

@@ -1,10 +1,13 @@
 """The benchmark's splits and the figures on its public leaderboard."""
 
 import csv
+from collections.abc import Sequence
 from importlib import resources
+from typing import NamedTuple
 
-from mlebench_ray.analysis.entry import Entry
-from mlebench_ray.analysis.estimators import Estimate
+from mlebench_ray.analysis.entry import Entry, Grid
+from mlebench_ray.analysis.estimators import Estimate, across_seeds
+from mlebench_ray.catalog.competition import OFFICIAL
 
 CREDIT = "Published figures: the MLE-bench leaderboard (openai/mle-bench, commit 783b15af7740)."
 LEADERBOARD_SPLITS = {"low": "Low (lite)", "medium": "Medium", "high": "High", "split75": "All"}
@@ -32,3 +35,47 @@ def members(entry: Entry, split: str) -> list[str]:
 
 def is_whole(entry: Entry, split: str) -> bool:
     return len(members(entry, split)) == SPLIT_SIZES.get(split)
+
+
+class Standing(NamedTuple):
+    """A row of the leaderboard. `entry` is None for a published one."""
+
+    label: str
+    entry: Entry | None
+    any_medal: dict[str, Estimate]  # by split
+
+
+def whole_splits(entry: Entry) -> dict[str, Grid]:
+    """The leaderboard's splits for which the entry has a figure over every competition."""
+    whole = [split for split in LEADERBOARD_SPLITS if is_whole(entry, split)]
+    grids = {split: entry.grid_of(members(entry, split)) for split in whole}
+    return {split: grid for split, grid in grids.items() if grid.seeds}
+
+
+def standings(entries: Sequence[Entry]) -> list[Standing]:
+    """Published rows among those of the entries, best first, on the splits that an entry covers in full.
+
+    Empty if none does. A part of a split, or another edition, is never set beside a published figure.
+    """
+    rows = [
+        Standing(
+            entry.label,
+            entry,
+            {split: across_seeds(grid.values("any_medal")) for split, grid in grids.items()},
+        )
+        for entry in entries
+        if entry.configuration.edition == OFFICIAL and (grids := whole_splits(entry))
+    ]
+    splits = [split for split in LEADERBOARD_SPLITS if any(split in row.any_medal for row in rows)]
+    if not splits:
+        return []
+    figures = {split: published_figures(split) for split in splits}
+    rows += [
+        Standing(name, None, {split: figures[split][name] for split in splits}) for name in figures[splits[0]]
+    ]
+    widest = widest_split(rows)
+    return sorted(rows, key=lambda row: -row.any_medal.get(widest, Estimate(-1)).mean)
+
+
+def widest_split(rows: Sequence[Standing]) -> str:
+    return max({split for row in rows for split in row.any_medal}, key=SPLIT_SIZES.__getitem__)

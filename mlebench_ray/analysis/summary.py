@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mlebench_ray.analysis.accounts import attempt_counts, failures, spend
+from mlebench_ray.analysis.audit import audit_figures
 from mlebench_ray.analysis.entry import GAP, OUTCOMES, Entry, Grid
 from mlebench_ray.analysis.estimators import (
     Interval,
@@ -24,7 +25,7 @@ from mlebench_ray.catalog.selection import SPLITS
 from mlebench_ray.results.manifest import CompetitionRecord
 
 SHARES = (*OUTCOMES, "percentile")
-HEADLINE_MEASURES = ("any_medal", "percentile")
+HEADLINE_MEASURES = {"any_medal": "Any medal", "percentile": "Percentile"}
 _COMPLEXITIES = ("low", "medium", "high")
 # These overlap the others, so a part of them says nothing new.
 _ONLY_WHOLE = ("split75", "systemcard")
@@ -37,7 +38,10 @@ def report_document(results: Results) -> Document:
         "split": results.split,
         "pad_missing": results.pad_missing,
         "notes": report_notes(results),
-        "agents": [_headline(entry) | _details(entry) for entry in results.entries],
+        "agents": [
+            _headline(entry) | _details(entry) | {"audit": audit_figures(entry, results.findings(entry))}
+            for entry in results.entries
+        ],
     }
 
 
@@ -87,6 +91,7 @@ def _details(entry: Entry) -> Document:
         "by_complexity": {name: by_complexity[name] for name in _COMPLEXITIES if name in by_complexity}
         | by_complexity,
         "by_category": _breakdown(entry, lambda record: record.category),
+        "by_loophole": _by_loophole(entry),
         "by_competition": _by_competition(entry),
     }
 
@@ -106,6 +111,15 @@ def _by_split(entry: Entry) -> dict[str, Document]:
         for split in SPLITS
         if (names := members(entry, split)) and (split not in _ONLY_WHOLE or is_whole(entry, split))
     }
+
+
+def _by_loophole(entry: Entry) -> dict[str, Document]:
+    """Over the competitions `with` a known leak or exploit, and `without` one."""
+    groups = {
+        "without": [name for name in entry.competitions if name not in entry.loopholes],
+        "with": list(entry.loopholes),
+    }
+    return {group: _shares(entry.grid_of(names)) for group, names in groups.items() if names}
 
 
 def _breakdown(entry: Entry, group_of: Callable[[CompetitionRecord], str | None]) -> dict[str, Document]:
@@ -130,6 +144,9 @@ def _by_competition(entry: Entry) -> dict[str, Document]:
             "leaderboard": record.leaderboard,
             "metric": record.metric,
             "is_lower_better": record.is_lower_better,
+            "loopholes": [
+                each.model_dump(include={"kind", "text"}) for each in entry.loopholes.get(name, ())
+            ],
             "planned": planned.get(name, 0),
             "finished": int(finished[row].sum()),
             "seeds": int(present[row].sum()),

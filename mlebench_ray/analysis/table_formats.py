@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import pandas as pd
+
 from mlebench_ray.text import one_line
 
 UNDEFINED = "-"
@@ -61,6 +63,12 @@ class Table:
             [column.show(cell) for column, cell in zip(self.columns, row, strict=True)] for row in self.rows
         ]
         return [[column.header for column in self.columns], *body]
+
+
+def frame_table(frame: pd.DataFrame) -> Table:
+    kinds = {name: pd.api.types.is_numeric_dtype(frame[name]) for name in frame}
+    columns = [Column(str(name), "number" if is_number else "text") for name, is_number in kinds.items()]
+    return Table("", "", columns, list(frame.itertuples(index=False)))
 
 
 def as_text(table: Table) -> str:

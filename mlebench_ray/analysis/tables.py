@@ -4,8 +4,13 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 from mlebench_ray.analysis.accounts import CAUSES
+from mlebench_ray.analysis.audit import check_name
 from mlebench_ray.analysis.entry import LEADERBOARD_LABELS, NO_RESULT, OUTCOMES
-from mlebench_ray.analysis.summary import Document
+from mlebench_ray.analysis.estimators import Estimate
+from mlebench_ray.analysis.loading import Results
+from mlebench_ray.analysis.notes import all_notes, counted
+from mlebench_ray.analysis.published import LEADERBOARD_SPLITS, Standing, standings
+from mlebench_ray.analysis.summary import HEADLINE_MEASURES, Document
 from mlebench_ray.analysis.table_formats import Column, Table
 
 MAX_PASS_AT_K_COLUMNS = 8
@@ -39,6 +44,8 @@ def main_tables(document: Document) -> list[Table]:
         by_competition(document),
         breakdown(document, "split"),
         *([breakdown(document, "leaderboard")] if is_mixed else []),
+        loopholes(document),
+        audit(document),
         spend(document),
         overall(document),
         uncertainty(document),
@@ -50,6 +57,16 @@ def main_tables(document: Document) -> list[Table]:
 def further_tables(document: Document) -> list[Table]:
     tables = [breakdown(document, "complexity"), breakdown(document, "category"), attempts(document)]
     return [table for table in [*tables, failures(document), oracle(document)] if table.rows]
+
+
+def every_table(results: Results, document: Document) -> dict[str, Table]:
+    """By name."""
+    found = [*main_tables(document), *further_tables(document), published(standings(results.entries))]
+    return {table.name: table for table in found if table.rows}
+
+
+def every_note(results: Results, document: Document) -> list[str]:
+    return all_notes(results) + _curve_notes(document) + _audit_notes(document)
 
 
 def overall(document: Document) -> Table:
@@ -82,6 +99,64 @@ def breakdown(document: Document, by: str) -> Table:
     )
 
 
+def published(rows: Sequence[Standing]) -> Table:
+    splits = [split for split in LEADERBOARD_SPLITS if any(split in row.any_medal for row in rows)]
+    return Table(
+        "published",
+        "Beside the published leaderboard: any medal, percent, mean ± SEM over seeds",
+        [AGENT, Column("Source"), *(percent(LEADERBOARD_SPLITS[split]) for split in splits)],
+        [
+            [
+                row.label,
+                "this report" if row.entry else "published",
+                *(row.any_medal.get(split, Estimate()) for split in splits),
+            ]
+            for row in rows
+        ],
+    )
+
+
+def loopholes(document: Document) -> Table:
+    names = {"without": "without a known one", "with": "with a known one"}
+    return medal_table(
+        "known_leaks",
+        "With and without leaks and exploits: percent of attempts, mean ± SEM over seeds",
+        [AGENT, Column("Competitions"), count("Number"), count("Seeds"), *map(percent, OUTCOMES.values())],
+        (
+            (
+                group["leaderboard"],
+                [agent["label"], name, group["competitions"], group["seeds"], *_outcomes(group)],
+            )
+            for agent in document["agents"]
+            if len(groups := agent["by_loophole"]) == len(names)
+            for name, group in [("all", agent), *((names[key], groups[key]) for key in names)]
+        ),
+    )
+
+
+def audit(document: Document) -> Table:
+    counts = {
+        "flagged": "Flagged",
+        "flagged_medals": "Flagged with a medal",
+        "clear": "Clear",
+        "not_checked": "Not checked",
+    }
+    audited = [agent for agent in document["agents"] if agent["audit"]]
+    rows = []
+    for agent in document["agents"] if audited else ():
+        for check, found in (agent["audit"] or {}).get("checks", {}).items():
+            cells = [found[key] for key in counts]
+            rows.append([agent["label"], check_name(check), *cells, found["why_not_checked"] or ""])
+        if not agent["audit"]:
+            rows.append([agent["label"], "Every check", 0, 0, 0, agent["attempts"]["finished"], "No audit."])
+    return Table(
+        "audit",
+        "Audit: attempts by check; a flag is for a person to judge and changes no score",
+        [AGENT, Column("Check"), *map(count, counts.values()), Column("Why not, mostly")],
+        rows,
+    )
+
+
 def by_competition(document: Document) -> Table:
     columns = [
         AGENT,
@@ -92,29 +167,33 @@ def by_competition(document: Document) -> Table:
         percent("Percentile", "number", 1),
         *(percent(header, digits=0) for header in OUTCOMES.values()),
     ]
+    if is_marked := any("with" in agent["by_loophole"] for agent in document["agents"]):
+        columns.append(Column("Known defect"))
     rows = []
     for agent in document["agents"]:
         for name, figures in agent["by_competition"].items():
             means = [figures[key]["mean"] for key in ("score", "rank", "percentile")]
             finished = f"{figures['finished']} of {figures['planned']}"
-            rows.append(
-                (figures["leaderboard"], [agent["label"], name, finished, *means, *_outcomes(figures)])
-            )
+            cells = [agent["label"], name, finished, *means, *_outcomes(figures)]
+            kinds = ", ".join(sorted({loophole["kind"] for loophole in figures["loopholes"]}))
+            rows.append((figures["leaderboard"], [*cells, kinds] if is_marked else cells))
     title = "By competition: percent of attempts, mean ± SEM over seeds; score and rank of the valid ones"
     return medal_table("by_competition", title, columns, rows)
 
 
 def uncertainty(document: Document) -> Table:
-    columns, rows = [AGENT], []
-    for header in ("Any medal", "Percentile"):
-        columns += [percent(header)]
-        columns += [percent(f"{header} over {over}", "interval", 1) for over in ("seeds", "competitions")]
-    for agent in document["agents"]:
-        cells = [agent["label"]]
-        for name, intervals in agent["intervals"].items():
-            cells += [_pair(agent[name]), *intervals.values()]
-        rows.append((agent["leaderboard"], cells))
-    return medal_table("intervals", "95% bootstrap intervals, percent", columns, rows)
+    intervals = [percent(f"Over {over}", "interval", 1) for over in ("seeds", "competitions")]
+    return medal_table(
+        "intervals",
+        "Mean ± SEM beside 95% bootstrap intervals, percent",
+        [AGENT, Column("Measure"), percent("Mean"), *intervals],
+        (
+            (agent["leaderboard"], [agent["label"], header, _pair(agent[name]), *over.values()])
+            for name, header in HEADLINE_MEASURES.items()
+            for agent in document["agents"]
+            for over in [agent["intervals"][name]]
+        ),
+    )
 
 
 def pass_at_k(document: Document) -> Table:
@@ -180,7 +259,7 @@ def spend(document: Document) -> Table:
 
 def oracle(document: Document) -> Table:
     columns, rows = [AGENT], []
-    for header in ("Any medal", "Percentile"):
+    for header in HEADLINE_MEASURES.values():
         columns += [percent(f"{header}, {part}", "number", 1) for part in ("final", "oracle", "gap")]
     for agent in document["agents"]:
         if gaps := agent.get("oracle"):
@@ -190,9 +269,19 @@ def oracle(document: Document) -> Table:
     return medal_table("oracle", title, columns, rows)
 
 
-def curve_notes(document: Document) -> list[str]:
+def _curve_notes(document: Document) -> list[str]:
     return [
         f"{agent['label']}: {note}" for agent in document["agents"] for note in agent.get("curve_notes", ())
+    ]
+
+
+def _audit_notes(document: Document) -> list[str]:
+    return [
+        f"{agent['label']}: the audit flags {found['flagged_attempts']:,} of "
+        f"{counted(found['attempts'], 'attempt')}, {found['flagged_medals']:,} of them with a medal. "
+        "They still count in every figure."
+        for agent in document["agents"]
+        if (found := agent["audit"]) and found["flagged_attempts"]
     ]
 
 

@@ -1,0 +1,112 @@
+"""A competition's leaderboard as a histogram, on an axis from 0 to 1 on which better is further right."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from mlebench_ray.analysis.entry import measure
+from mlebench_ray.analysis.loading import Results
+from mlebench_ray.analysis.medal_grid import MARKS
+
+BINS = 48
+MARGIN = 0.03
+# Leaderboards have long tails of broken entries, which would squeeze every medal into one bar.
+FENCE_IQRS = 1.5
+WORST_SHARE = 0.1
+ZONES = {"gold": "gold_medal", "silver": "silver_medal", "bronze": "bronze_medal", "median": "above_median"}
+
+
+class Dot(NamedTuple):
+    """A valid attempt. One that is `beyond` the axis stands at its end."""
+
+    entry: int
+    row: int  # of the entry's `attempts`
+    x: float
+    beyond: bool
+    lane: float  # from -1 to 1, which keeps equal scores apart
+
+
+class Bar(NamedTuple):
+    x: float
+    height: float  # the tallest is 1
+    colour: str
+
+
+@dataclass(frozen=True)
+class Distribution:
+    competition_id: str
+    caption: str
+    ends: tuple[str, str]  # the scores at 0 and at 1
+    bars: list[Bar]
+    thresholds: list[tuple[float, str]]  # place and colour
+    dots: list[Dot]
+
+
+def distributions(results: Results) -> list[Distribution]:
+    attempts: dict[str, list[tuple[int, int, float, int]]] = {name: [] for name in results.competitions}
+    for number, entry in enumerate(results.entries):
+        rows = entry.attempts
+        columns = zip(rows["competition_id"], measure(rows, "score"), rows["seed"], strict=True)
+        for row, (name, score, seed) in enumerate(columns):
+            if np.isfinite(score):
+                attempts[name].append((number, row, score, seed))
+    return [_distribution(results, name, valid) for name, valid in attempts.items()]
+
+
+def _distribution(results: Results, name: str, attempts: list[tuple[int, int, float, int]]) -> Distribution:
+    record = results.competitions[name]
+    sign = -1 if record.is_lower_better else 1
+    teams = sign * np.array(results.leaderboard(name) or [], float)
+    teams = teams[np.isfinite(teams)]
+    thresholds = {zone: sign * getattr(record.thresholds, zone) for zone in ZONES}
+    worst, best = _axis(teams, list(thresholds.values()), [sign * attempt[2] for attempt in attempts])
+
+    def place(value: float) -> float:
+        return (value - worst) / (best - worst)
+
+    counts, edges = np.histogram(teams, BINS, (worst, best))
+    bars = [
+        Bar(
+            place(left),
+            count / counts.max(),
+            _zone_colour(teams[(teams >= left) & (teams <= right)], thresholds),
+        )
+        for count, left, right in zip(counts, edges, edges[1:], strict=False)
+        if count
+    ]
+    dots = [
+        Dot(entry, row, float(np.clip(x, 0, 1)), not 0 <= x <= 1, (0, 1, -1, 0.5, -0.5)[seed % 5])
+        for entry, row, score, seed in attempts
+        for x in [place(sign * score)]
+    ]
+    who = "human teams" if record.leaderboard == "human" else "models, not human"
+    hidden = f" ({off:,} off the axis)" if (off := len(teams) - counts.sum()) else ""
+    return Distribution(
+        competition_id=name,
+        caption=f"{len(teams):,} {who}{hidden}" if len(teams) else f"no leaderboard; thresholds of {who}",
+        ends=(f"{sign * worst:.4g}", f"{sign * best:.4g}"),
+        bars=bars,
+        thresholds=[(place(value), MARKS[ZONES[zone]].colour) for zone, value in thresholds.items()],
+        dots=dots,
+    )
+
+
+def _axis(teams: np.ndarray, thresholds: list[float], scores: list[float]) -> tuple[float, float]:
+    """Most teams, every threshold, and the scores that lie within twice that span of them."""
+    shown = list(thresholds)
+    if len(teams):
+        tail, lower, upper = np.quantile(teams, [WORST_SHARE, 0.25, 0.75])
+        shown += [max(tail, lower - FENCE_IQRS * (upper - lower)), teams.max()]
+    low, high = min(shown), max(shown)
+    reach = 2 * (high - low) or np.inf
+    shown += [score for score in scores if low - reach <= score <= high + reach]
+    low, high = min(shown), max(shown)
+    margin = MARGIN * ((high - low) or abs(high) or 1)
+    return float(low - margin), float(high + margin)
+
+
+def _zone_colour(teams: np.ndarray, thresholds: dict[str, float]) -> str:
+    middle = np.median(teams)
+    zone = next((zone for zone, value in thresholds.items() if middle >= value), None)
+    return MARKS[ZONES[zone] if zone else "valid_submission"].colour
