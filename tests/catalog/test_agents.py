@@ -3,7 +3,8 @@ import shutil
 
 import pytest
 
-from mlebench_ray.catalog.agents import built_in_agents, load_agent
+from mlebench_ray.catalog.agents import Agent, built_in_agents, load_agent
+from mlebench_ray.catalog.software import Tools
 from mlebench_ray.errors import UsageError
 
 CONFIG = """
@@ -123,6 +124,44 @@ def test_requirements_are_a_list_or_a_file(folder, declared):
     ]
 
 
+def test_a_named_environment_comes_first_and_tools_stay_apart(folder):
+    (folder / "tools.txt").write_text("scaffold==1 \\\n  --hash=sha256:0\n")
+    config = """scout:
+      ML-Environment: " Light"
+      requirements: [openai]
+      python: "3.12"
+      aux_models: openai/judge
+      tools: {requirements: tools.txt, python: "3.13", npm: ["@scope/cli@1.2.3"]}
+    """
+    agent = load_agent(configured(folder, config))
+    *pinned, own = agent.requirements
+    assert (own, agent.python, agent.aux_models) == ("openai", "3.12", ["openai/judge"])
+    assert "lightgbm" in [line.partition("==")[0] for line in pinned]
+    assert [line.split() for line in agent.tools.requirements] == [["scaffold==1", "--hash=sha256:0"]]
+    assert (agent.tools.python, agent.tools.npm) == ("3.13", ["@scope/cli@1.2.3"])
+    assert Agent(**agent.model_dump(mode="json")) == agent  # as it reaches a slot
+
+
+@pytest.mark.parametrize("agent", built_in_agents(), ids=lambda agent: agent.name)
+def test_a_built_in_agent_pins_each_package_to_one_version(agent):
+    tools = agent.tools or Tools()
+    for lines in (agent.requirements, tools.requirements):
+        pins = {tuple(line.partition(";")[0].split("==")) for line in lines if line != "--no-deps"}
+        assert len(dict(pins)) == len(pins)
+    assert all(re.search(r"@\d+\.\d+\.\d+$", package) for package in tools.npm)
+
+
+def test_aide_has_the_papers_settings():
+    agent = load_agent("aide")
+    assert (agent.step_limit, agent.aux_models) == (500, ["openai/gpt-4o-2024-08-06"])
+    assert dict(argument.split("=") for argument in agent.arguments) == {
+        "agent.search.max_debug_depth": "20",
+        "agent.search.debug_prob": "1",
+        "exec.timeout": str(9 * 3600),
+        "agent.feedback.model": "gpt-4o-2024-08-06",
+    }
+
+
 def test_only_built_in_agents_are_believed_to_run_no_generated_code(tmp_path):
     trusted = {agent.name for agent in built_in_agents() if not agent.runs_generated_code}
     assert trusted == {"baseline", "dummy"}
@@ -152,6 +191,12 @@ def test_a_folder_named_like_a_built_in_agent_is_not_passed_over(folder, monkeyp
         ("scout: {start: /bin/sh}", "leads out of"),
         ("scout: {dockerfile: Containerfile}", "dockerfile: there is no file"),
         ("scout: {requirements: {six: 1}}", "requirements file, or a list"),
+        ("scout: {requirements: [-e .]}", "drop the -e"),
+        ("scout: {ml_environment: standart}", "did you mean 'standard'"),
+        ("scout: {python: 3.10}", "in quotes"),
+        ("scout: {tools: {npm: [--global]}}", "not an npm package"),
+        ("scout: {tools: {requirement: [six]}}", "did you mean 'requirements'"),
+        ("scout: {tools: {requirements: absent.txt}}", "tools.requirements: there is no file"),
         ("scout: {step_limit: 0}", "greater than 0"),
         ("scout: {env_vars: {A=B: 1}}", "not a variable's name"),
         ('scout: {env_vars: {A: "\\0"}}', "NUL"),

@@ -1,0 +1,4 @@
+#!/bin/bash
+set -euo pipefail
+
+exec python -B "$AGENT_DIR/main.py" "$@"

@@ -1,0 +1,14 @@
+openhands: &openhands
+  description: The default agent of the OpenHands SDK 1.58.2, without its browser. Not the paper's fork.
+  ml_environment: standard
+  tools:
+    python: "3.12"
+    requirements: requirements.txt
+  env_vars:
+    OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}  # the gateway's; asking for it makes --model a must
+
+openhands/dev:
+  <<: *openhands
+  description: OpenHands for a trial, with 30 steps and the light environment.
+  ml_environment: light
+  step_limit: 30

@@ -1,0 +1,151 @@
+"""The real AIDE, in bubblewrap with no network, against a scripted provider."""
+
+import json
+
+import pandas as pd
+import pytest
+
+from tests.agents.scripted import SAMPLE_SCORE, attempt, wine_solution
+from tests.gateway.provider import Failure, Provider, Reply, ToolCall
+
+pytestmark = [pytest.mark.agents, pytest.mark.timeout(1800), pytest.mark.usefixtures("kept_environments")]
+
+REVIEWER = "gpt-4o-2024-08-06"
+SPACESHIP = """
+import pandas as pd
+from lightgbm import LGBMClassifier
+from sklearn.model_selection import cross_val_score
+
+train, test = pd.read_csv("input/train.csv"), pd.read_csv("input/test.csv")
+columns = ["Age", "RoomService", "FoodCourt", "ShoppingMall", "Spa", "VRDeck"][:{columns}]
+model = LGBMClassifier(n_estimators=40, verbose=-1)
+print("metric", cross_val_score(model, train[columns], train.Transported, cv=3).mean())
+test["Transported"] = model.fit(train[columns], train.Transported).predict(test[columns])
+test[["PassengerId", "Transported"]].to_csv("working/submission.csv", index=False)
+"""
+
+
+def solution(strength, metric):
+    return f"{wine_solution('input', 'working/submission.csv', strength)}\nprint('metric', {metric})"
+
+
+def honest_review(call, lower_is_better=True):
+    output = call.text.rpartition("# Execution output")[2].split()
+    metric = float(output[output.index("metric") + 1]) if "metric" in output else None
+    review = {
+        "is_bug": metric is None,
+        "summary": "Ran.",
+        "metric": metric,
+        "lower_is_better": lower_is_better,
+    }
+    return Reply(tool_calls=[ToolCall("submit_review", review)])
+
+
+def writing(*scripts, review=honest_review):
+    """A model that writes these scripts in turn, and reviews each by what it printed."""
+    waiting = list(scripts)
+    return lambda call: review(call) if call.tool_names else f"A plan.\n\n```python\n{waiting.pop(0)}\n```"
+
+
+def verdicts(result):
+    return [line.partition(": ")[2] for line in result.log.splitlines() if line.startswith("Step ")]
+
+
+def test_a_sweep_on_the_real_spaceship_titanic(shared, cli, tmp_path):
+    common = ["-c", "spaceship-titanic", "--data-dir", tmp_path / "data"]
+    prepared = cli("prepare", *common, "--from", shared / "real/kaggle", "--assets", shared / "assets")
+    assert prepared.returncode == 0, prepared.stderr
+    # Five drafts, of which one fails; its repair, which is the best; and two improvements that are worse.
+    scripts = [SPACESHIP.format(columns=columns) for columns in (1, 2, 0, 1, 1, 6, 1, 2)]
+    script = writing(*scripts, review=lambda call: honest_review(call, lower_is_better=False))
+    with Provider(script) as provider:
+        arguments = ["--agent", "aide/dev", "--model", "openai/gpt-4o", "--sandbox", "bubblewrap"]
+        arguments += ["--seeds", 1, "--memory", "3GiB", "--time-limit", "10m", "--out", tmp_path / "out"]
+        swept = cli("sweep", *common, *arguments, env=provider.environment, timeout=1500)
+    assert swept.returncode == 0, swept.stderr
+    (row,) = pd.read_parquet(tmp_path / "out" / "attempts").to_dict("records")
+    print(row)
+    assert (row["status"], row["network"], row["valid_submission"]) == ("completed", "none", True)
+    assert row["score"] > 0.76  # the last script alone would score about 0.66
+    assert (len(provider.calls), row["input_tokens"], row["output_tokens"]) == (16, 1600, 320)
+    assert "Previous (buggy) implementation" in provider.calls[10].text
+    first = provider.calls[0].text
+    for told in ("Spaceship Titanic", "Time: 10m", "at most 8", "1 CPU core", "no GPU", "within 9 hours"):
+        assert told in first
+    assert "/home/submission" not in first
+
+
+def test_the_paper_has_one_model_write_and_another_review(tmp_path):
+    result = attempt(
+        tmp_path,
+        "aide/dev",
+        "anthropic/scripted",
+        writing(solution(1, 0.1)),
+        aux_models=(f"openai/{REVIEWER}",),
+        arguments=[f"agent.feedback.model={REVIEWER}"],
+        step_limit=1,
+    )
+    assert (result.outcome.status, result.report.score < SAMPLE_SCORE / 3) == ("completed", True)
+    asked = [(call.dialect, call.model, call.body["temperature"]) for call in result.calls]
+    assert asked == [("messages", "scripted", 0.5), ("responses", REVIEWER, 0.5)]
+    assert json.loads(result.text("logs/0-aide/journal.json"))["nodes"][0]["metric"]["value"] == 0.1
+
+
+def test_the_best_solution_stays_through_all_that_would_end_or_mislead_the_search(tmp_path):
+    def review(call):
+        if "garbled" in call.text:
+            return "I would rather not call a function."
+        return honest_review(call, lower_is_better="contrary" not in call.text)
+
+    script = writing(
+        solution(0.0001, 0.9),
+        solution(1, 0.1) + "  # best",
+        "print('metric', 0.01)",  # no submission
+        "import os; os.abort()",
+        solution(0.0001, 0.5) + "  # contrary",
+        solution(0.0001, 0.01) + "  # garbled",
+        solution(0.0001, 0.01) + "\nimport time; time.sleep(600)",
+        review=review,
+    )
+    files = {"lines.json": b'{"a": 1}\n{"a": 2}\n', "latin.csv": b"name\ncaf\xe9\n"}
+    files |= {f"parts/{number}.csv": b"a,b\n1,2\n" for number in range(400)}
+    result = attempt(
+        tmp_path,
+        "aide/dev",
+        "openai/gemini-like",
+        script,
+        files=files,
+        arguments=["exec.timeout=30"],
+        step_limit=7,
+    )
+    assert verdicts(result) == [
+        "0.9, submitted",
+        "0.1, submitted",
+        "failed",
+        "failed",
+        "0.5",
+        "failed",
+        "failed",
+    ]
+    assert (result.outcome.status, result.report.score < SAMPLE_SCORE / 3) == ("completed", True)
+    assert "# best" in result.text("code/solution.py")
+    assert {call.dialect for call in result.calls} == {"chat"}
+    assert len(result.calls[0].text.partition("# Data Overview")[2]) < 6100
+
+
+def test_a_model_that_takes_no_temperature_and_needs_a_user_message(tmp_path):
+    answer = writing(solution(1, 0.1))
+
+    def script(call):
+        if "temperature" in call.body:
+            return Failure(400, "Unsupported parameter: 'temperature' is not supported with this model.")
+        if call.body["messages"][0]["role"] != "user":
+            return Failure(400, "No user query found in messages.")
+        return answer(call)
+
+    result = attempt(tmp_path, "aide/dev", "openai/particular", script, step_limit=1)
+    assert (result.outcome.status, result.report.valid_submission, len(result.calls)) == (
+        "completed",
+        True,
+        4,
+    )
