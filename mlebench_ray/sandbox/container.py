@@ -2,144 +2,125 @@
 
 import contextlib
 import os
+import re
 import socket
 import struct
 import subprocess
 import time
-import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from mlebench_ray.errors import NodeFault
-from mlebench_ray.locations import runtime_folder
+from mlebench_ray.errors import NodeFault, SweepFault
 from mlebench_ray.sandbox import isolation, launcher
-from mlebench_ray.sandbox.building import content_key
-from mlebench_ray.sandbox.claims import claim
-from mlebench_ray.sandbox.container_command import CONTROL, SOCKET, create_arguments, ids_inside
-from mlebench_ray.sandbox.engine import Engine, find_engine
+from mlebench_ray.sandbox.container_command import CONTROL, SOCKET, create_arguments, our_ids
+from mlebench_ray.sandbox.container_lifetime import Container, reserve_container
+from mlebench_ray.sandbox.engine import cause_in, find_engine
+from mlebench_ray.sandbox.image_files import check_volumes, copy_from_image
 from mlebench_ray.sandbox.interpreter import SYSTEM_PATH, VARIABLES
 from mlebench_ray.sandbox.isolation import HOME
-from mlebench_ray.sandbox.launched import REPLY_TIMEOUT_S, LaunchedSandbox, last_words
-from mlebench_ray.sandbox.protocol import Image, Sandbox, SandboxSpec, View
+from mlebench_ray.sandbox.launched import REPLY_TIMEOUT_S, LaunchedSandbox
+from mlebench_ray.sandbox.protocol import Sandbox, SandboxSpec, View
 from mlebench_ray.sandbox.tree import ProcessTree
 
-LABEL = "mlebench-ray.owner"
+_NO_PYTHON = re.compile(r"executable file .*not found")
+
+
+@dataclass(frozen=True)
+class Created:
+    container: Container
+    view: View
+    control_folder: Path
+    uid: int | None  # the agent's, where it is not the launcher's
+    max_tasks: int | None
 
 
 @contextlib.contextmanager
 def open_sandbox(spec: SandboxSpec) -> Iterator[Sandbox]:
-    if spec.image is None:
-        raise NodeFault("A container needs an image; name one in the sandbox's spec.")
-    engine = find_engine()
-    with contextlib.ExitStack() as stack:
-        container = stack.enter_context(reserve_container(engine))
-        container.copy_home(spec.image, spec)
-        uid = stack.enter_context(isolation.agent_user(spec))
-        own = isolation.write_own_files(spec.private, *((uid, uid) if uid else ids_inside(engine)))
-        own[CONTROL] = spec.private / CONTROL.name
-        own[CONTROL].mkdir()
-        container.create(*create_arguments(engine, spec, spec.image.name, own))
-        view = _view(engine, spec, spec.image)
-        older = launcher.list_processes()
-        process, control, pid = stack.enter_context(container.started(own[CONTROL]))
-        sandbox = _ContainerSandbox(process, control, ProcessTree(pid, older), view, cgroup=None)
-        sandbox.container = container
-        stack.callback(sandbox.close)
-        # For any other user, this limit would count Ray's processes too. The engine's own still holds.
-        sandbox.set_up(spec, isolated=True, uid=uid, max_tasks=isolation.max_tasks(spec) if uid else None)
-        isolation.verify_access(sandbox, [view.data])
-        yield sandbox
+    with create_container(spec) as created:
+        start = [created.container.engine.program, "start", "--attach", created.container.name]
+        with (
+            connected(start, created.control_folder) as (process, control, tree),
+            contextlib.closing(_ContainerSandbox(process, control, tree, created, spec)) as sandbox,
+        ):
+            sandbox.set_up(spec, isolated=True, uid=created.uid, max_tasks=created.max_tasks)
+            isolation.verify_access(sandbox, [sandbox.view.data])
+            yield sandbox
 
 
 @contextlib.contextmanager
-def reserve_container(engine: Engine) -> Iterator["Container"]:
-    """A name for one container, which is removed afterwards. Those of dead slots are removed first."""
-    label = f"{LABEL}={content_key(str(runtime_folder()))}"  # the folder of the claims that we can see
-    # Listed before the claims are read: a container is claimed before it exists, so no live one is missed.
-    abandoned = set(engine.call("ps", "--all", f"--filter=label={label}", "--format={{.Names}}").split())
+def create_container(spec: SandboxSpec) -> Iterator[Created]:
+    """The attempt's container, not yet started, with its workspace ready."""
+    if spec.image is None:
+        raise NodeFault("A container needs an image; name one in the sandbox's spec.")
+    engine = find_engine()
+    settings = engine.inspect("image", spec.image.name).get("Config") or {}
+    check_volumes(spec.image, settings)
+    with reserve_container(engine, spec.private) as container:
+        accounts = copy_from_image(container, spec.image, spec)
+        with isolation.agent_user(spec) as own_uid:
+            # A privileged agent can become root, so its launcher must be root to end it.
+            uid = own_uid or (our_ids(engine)[0] if spec.privileged else None)
+            ids = (uid, uid) if uid else our_ids(engine)
+            own = isolation.write_own_files(spec.private, *ids, accounts)
+            own[CONTROL] = spec.private / CONTROL.name
+            own[CONTROL].mkdir()
+            container.create(*create_arguments(engine, spec, spec.image.name, own))
+            # For a uid that we share, this limit would count Ray's processes too. The engine's still holds.
+            max_tasks = isolation.max_tasks(spec) if own_uid else None
+            yield Created(container, _view(spec, settings.get("Env") or []), own[CONTROL], uid, max_tasks)
 
-    def choose(in_use: list[str]) -> str:
-        abandoned.difference_update(in_use)
-        return f"mlebench-ray-{uuid.uuid4().hex[:16]}"
 
-    with claim("container", choose) as name:
-        for other in abandoned:
-            Container(engine, other, label).remove()
-        container = Container(engine, name, label)
-        try:
-            yield container
-        finally:
-            container.remove()
-
-
-class Container:
-    def __init__(self, engine: Engine, name: str, label: str) -> None:
-        self.name = name
-        self._engine = engine
-        self._label = label
-
-    def create(self, *arguments: str) -> None:
-        self._engine.call(
-            "create", f"--name={self.name}", f"--label={self._label}", "--pull=never", *arguments
-        )
-
-    def remove(self) -> None:
-        with contextlib.suppress(NodeFault):  # gone already, or left to the next attempt
-            self._engine.call("rm", "--force", "--volumes", self.name)
-
-    def copy_home(self, image: Image, spec: SandboxSpec) -> None:
-        """Our mount covers the image's /home, where Dockerfiles put the agent and what it needs."""
-        copy = spec.private / "home-of-image"
-        copy.mkdir()
-        self.create("--network=none", "--entrypoint=python3", image.name)
-        self._engine.call("cp", f"{self.name}:{HOME}/.", copy)
-        self.remove()
-        (spec.home / "data").mkdir()  # or the engine makes it, as root
-        for entry in list(copy.iterdir()):
-            place = spec.home / entry.name
-            if entry.name == "agent" or not os.path.lexists(place):
-                _merge(entry, place, replace=image.holds_agent)
-
-    @contextlib.contextmanager
-    def started(self, folder: Path) -> Iterator[tuple["subprocess.Popen[bytes]", socket.socket, int]]:
-        """The engine's client, the connection from the launcher, and the host's id of the launcher."""
+@contextlib.contextmanager
+def connected(
+    command: Sequence[str], folder: Path
+) -> Iterator[tuple["subprocess.Popen[bytes]", socket.socket, ProcessTree]]:
+    """Runs `command`, and waits for the launcher that it starts to call at the socket in `folder`."""
+    older = launcher.list_processes()
+    with contextlib.ExitStack() as stack:
         with _listening(folder) as listener:
-            process = subprocess.Popen(
-                [self._engine.program, "start", "--attach", self.name],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.PIPE,
-                start_new_session=True,
+            process = stack.enter_context(
+                subprocess.Popen(
+                    command,
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.PIPE,
+                    cwd=folder.parent,  # Podman's monitor notes a memory kill in a file here
+                    start_new_session=True,
+                )
             )
-            control = _accept(listener, process)
-        try:
-            with control:
-                credentials = control.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, struct.calcsize("3i"))
-                if not (pid := struct.unpack("3i", credentials)[0]):
-                    raise NodeFault(
-                        "The container's processes are out of our sight; run Ray on the engine's own host."
-                    )
-                yield process, control, pid
-        finally:
-            process.kill()
-            process.wait()
-
-    def passed_its_memory_limit(self) -> bool:
-        return bool(self._engine.inspect("container", self.name)["State"]["OOMKilled"])
+            stack.callback(process.kill)
+            control = stack.enter_context(_accept(listener, process))
+        credentials = control.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, struct.calcsize("3i"))
+        if not (pid := struct.unpack("3i", credentials)[0]):
+            raise NodeFault("The container's processes are out of our sight; run Ray on the engine's host.")
+        yield process, control, ProcessTree(pid, older)
 
 
 class _ContainerSandbox(LaunchedSandbox):
-    container: Container
+    def __init__(
+        self,
+        process: "subprocess.Popen[bytes]",
+        control: socket.socket,
+        tree: ProcessTree,
+        created: Created,
+        spec: SandboxSpec,
+    ) -> None:
+        super().__init__(process, control, tree, created.view, cgroup=None)
+        self._container = created.container
+        self._cap = spec.memory_bytes
 
     def killed_at_the_cap(self) -> bool:
-        # The engine's limit may act before our watch does, and the engine says so once the container ends.
-        with contextlib.suppress(subprocess.TimeoutExpired):
+        """The engine's limit may act before our watch does. It says so once the container has ended."""
+        if self.peak_memory_bytes < self._cap / 2:
+            return False  # an engine says the same of a victim of a shortage on the whole machine
+        with contextlib.suppress(subprocess.TimeoutExpired, NodeFault):  # a failed agent gets no second try
             self._process.wait(REPLY_TIMEOUT_S)
-        return self.container.passed_its_memory_limit()
+            return self._container.was_killed_for_memory()
+        return False
 
 
-def _view(engine: Engine, spec: SandboxSpec, image: Image) -> View:
-    declared = engine.inspect("image", image.name)["Config"].get("Env") or []
+def _view(spec: SandboxSpec, declared: Sequence[str]) -> View:
     of_image = dict(entry.partition("=")[::2] for entry in declared)
     environment = {"PATH": SYSTEM_PATH, **VARIABLES, **of_image, **isolation.variables(spec)}
     if spec.privileged:  # every device node is in sight
@@ -166,21 +147,9 @@ def _accept(listener: socket.socket, process: "subprocess.Popen[bytes]") -> sock
         with contextlib.suppress(TimeoutError):
             return listener.accept()[0]
     process.kill()
-    raise NodeFault(
-        f"The container did not start ({last_words(process)}); "
-        "check the engine, and that the image has bash and Python 3.9 or later."
-    )
-
-
-def _is_folder(path: Path) -> bool:
-    return path.is_dir() and not path.is_symlink()
-
-
-def _merge(source: Path, target: Path, *, replace: bool) -> None:
-    """Follows no link: the image is as little trusted as the agent."""
-    if _is_folder(source) and _is_folder(target):
-        for entry in list(source.iterdir()):
-            _merge(entry, target / entry.name, replace=replace)
-    elif not os.path.lexists(target) or (replace and not _is_folder(target)):
-        target.unlink(missing_ok=True)
-        source.rename(target)
+    errors = ""
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        errors = process.communicate(timeout=5)[1].decode(errors="replace")
+    if _NO_PYTHON.search(errors):
+        raise SweepFault("The agent's image has no python3 on its PATH; install Python 3.9 or later in it.")
+    raise NodeFault(f"The container did not start ({cause_in(errors)}); check the container engine.")

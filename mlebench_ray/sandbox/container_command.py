@@ -10,12 +10,14 @@ from mlebench_ray.sandbox import isolation
 from mlebench_ray.sandbox.engine import Engine
 from mlebench_ray.sandbox.isolation import HOME, OURS
 from mlebench_ray.sandbox.protocol import SandboxSpec
+from mlebench_ray.units import MIB
 
 CONTROL = OURS / "control"  # the folder of the socket to which the launcher connects
 SOCKET = "socket"
+_LEAST_HEADROOM = 256 * MIB
 
 
-def ids_inside(engine: Engine) -> tuple[int, int]:
+def our_ids(engine: Engine) -> tuple[int, int]:
     """The user and group in the container that are we to the host, so that we can read what they write."""
     is_mapped_to_root = engine.is_rootless and not engine.is_podman
     return (0, 0) if is_mapped_to_root else (os.geteuid(), os.getegid())
@@ -24,7 +26,8 @@ def ids_inside(engine: Engine) -> tuple[int, int]:
 def create_arguments(engine: Engine, spec: SandboxSpec, image: str, own: Mapping[Path, Path]) -> list[str]:
     """All that follows `create --name NAME`. `own` holds our files, by their path inside."""
     return [
-        *("--network=none", "--hostname=sandbox", "--workdir=/", "--init=false", "--no-healthcheck"),
+        *("--hostname=sandbox", "--workdir=/", "--init=false", "--no-healthcheck", "--stop-timeout=0"),
+        *_namespaces(engine),
         *_rights(engine, spec),
         *_limits(engine, spec),
         *_gpus(engine, spec),
@@ -33,11 +36,18 @@ def create_arguments(engine: Engine, spec: SandboxSpec, image: str, own: Mapping
     ]
 
 
+def _namespaces(engine: Engine) -> list[str]:
+    """Spelled out, since an engine's configuration can change each default."""
+    # With remapped users, the agent could not write to the workspace.
+    users = "keep-id" if engine.is_podman and engine.is_rootless else "host"
+    arguments = ["--network=none", "--ipc=private", f"--userns={users}"]
+    return [*arguments, "--pid=private", "--http-proxy=false"] if engine.is_podman else arguments
+
+
 def _rights(engine: Engine, spec: SandboxSpec) -> list[str]:
+    uid, gid = (0, 0) if spec.privileged else our_ids(engine)  # the launcher's
     # Without label=disable, SELinux would refuse the mounts unless we relabelled the user's data.
-    arguments = ["--user={}:{}".format(*ids_inside(engine)), "--security-opt=label=disable"]
-    if engine.is_podman and engine.is_rootless:
-        arguments.append("--userns=keep-id")
+    arguments = [f"--user={uid}:{gid}", "--security-opt=label=disable"]
     if spec.privileged:
         return [*arguments, "--privileged"]
     arguments += ["--cap-drop=ALL", "--security-opt=no-new-privileges"]
@@ -47,7 +57,9 @@ def _rights(engine: Engine, spec: SandboxSpec) -> list[str]:
 
 
 def _limits(engine: Engine, spec: SandboxSpec) -> list[str]:
-    arguments = [f"--{limit}={spec.memory_bytes}" for limit in ("memory", "memory-swap", "shm-size")]
+    # Our watch should act first, as on other back ends: the kernel would kill one process and spare the rest.
+    backstop = spec.memory_bytes + max(spec.memory_bytes // 10, _LEAST_HEADROOM)
+    arguments = [f"--memory={backstop}", f"--memory-swap={backstop}", f"--shm-size={spec.memory_bytes}"]
     arguments.append(f"--pids-limit={isolation.max_tasks(spec)}")
     if not engine.is_rootless:  # systemd does not delegate cpusets; the launcher pins the agent in any case
         arguments.append(f"--cpuset-cpus={','.join(map(str, spec.cores))}")
@@ -57,10 +69,17 @@ def _limits(engine: Engine, spec: SandboxSpec) -> list[str]:
 def _gpus(engine: Engine, spec: SandboxSpec) -> list[str]:
     uuids = [gpu.uuid for gpu in spec.gpus if gpu.uuid]
     # CUDA images ask for all GPUs in this variable, and NVIDIA's runtime obeys where it is the default.
-    arguments = [f"--env=NVIDIA_VISIBLE_DEVICES={','.join(uuids) or 'void'}"]
-    if engine.is_podman:
-        return [*arguments, *(f"--device=nvidia.com/gpu={uuid}" for uuid in uuids)]
-    return [*arguments, f"--gpus={_fields('device=' + ','.join(uuids))}"] if uuids else arguments
+    visible = "--env=NVIDIA_VISIBLE_DEVICES="
+    if engine.is_podman or not uuids:
+        return [f"{visible}void", *(f"--device=nvidia.com/gpu={uuid}" for uuid in uuids)]
+    listed = ",".join(uuids)
+    # Devices that only NVIDIA's hook knows of are taken away by the next `systemctl daemon-reload`.
+    nodes = sorted({node for gpu in spec.gpus for node in gpu.nodes})
+    return [
+        visible + listed,
+        f"--gpus={_fields(f'device={listed}')}",
+        *(f"--device={node}" for node in nodes),
+    ]
 
 
 def _mounts(spec: SandboxSpec, own: Mapping[Path, Path]) -> list[str]:

@@ -1,8 +1,10 @@
 """Docker or Podman, through the command line that they share."""
 
+import contextlib
 import functools
 import json
 import os
+import re
 import shutil
 import subprocess
 from dataclasses import dataclass
@@ -15,6 +17,8 @@ from mlebench_ray.text import one_line
 VARIABLE = "MLEBENCH_RAY_ENGINE"
 CALL_TIMEOUT_S = 600
 _INFO_TIMEOUT_S = 60
+_ERROR = re.compile(r"(docker: )?Error\b")
+_ADVICE = re.compile(r"Usage:|(Run|See) '")
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,7 @@ def find_engine() -> Engine:
     )
     for program in filter(None, map(shutil.which, [named] if named else ["docker", "podman"])):
         try:
-            return _describe(program)
+            return _describe(str(Path(program).absolute()))
         except NodeFault as refusal:
             fault = refusal
     raise fault
@@ -55,15 +59,23 @@ def find_engine() -> Engine:
 @functools.cache
 def _describe(program: str) -> Engine:
     answer = _call(program, "info", "--format", "{{json .}}", timeout_s=_INFO_TIMEOUT_S)
-    try:
+    facts = None
+    with contextlib.suppress(ValueError):
         facts = json.loads(answer)
-    except ValueError as error:
-        raise NodeFault(f"{program} is neither Docker nor Podman; correct {VARIABLE}.") from error
+    if not isinstance(facts, dict):
+        raise NodeFault(f"{program} is neither Docker nor Podman; correct {VARIABLE}.")
     if "host" in facts:  # by the answer, since `docker` may be Podman under another name
         return Engine(program, is_podman=True, is_rootless=facts["host"]["security"]["rootless"])
     if errors := facts.get("ServerErrors"):
         raise NodeFault(f"{program} has no daemon to talk to ({one_line(errors[0])}); start it.")
-    return Engine(program, is_podman=False, is_rootless="name=rootless" in facts["SecurityOptions"])
+    options = facts.get("SecurityOptions") or ()
+    return Engine(program, is_podman=False, is_rootless="name=rootless" in options)
+
+
+def cause_in(errors: str) -> str:
+    """The line that says what went wrong: warnings come before it, and advice and summaries after."""
+    lines = [line for line in errors.splitlines() if line.strip() and not _ADVICE.match(line)]
+    return one_line(next(filter(_ERROR.match, lines), lines[-1] if lines else "it gave no reason"))
 
 
 def _call(program: str, *arguments: str | Path, timeout_s: float) -> str:
@@ -81,6 +93,5 @@ def _call(program: str, *arguments: str | Path, timeout_s: float) -> str:
     except subprocess.TimeoutExpired as error:
         raise NodeFault(f"{name} gave no answer in {timeout_s} s; check the container engine.") from error
     if done.returncode:
-        cause = one_line(done.stderr.strip().rpartition("\n")[2])
-        raise NodeFault(f"{name} failed ({cause}); check the container engine.")
+        raise NodeFault(f"{name} failed ({cause_in(done.stderr)}); check the container engine.")
     return done.stdout

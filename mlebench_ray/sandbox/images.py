@@ -2,15 +2,15 @@
 
 import re
 import shutil
-import tempfile
 import threading
 from collections.abc import Callable
 from pathlib import Path
 
 from mlebench_ray.catalog.agents import Agent
+from mlebench_ray.catalog.software import ml_requirements
 from mlebench_ray.documents import read_text
-from mlebench_ray.errors import UsageError
-from mlebench_ray.locations import bundled, node_folder
+from mlebench_ray.errors import NodeFault, UsageError
+from mlebench_ray.locations import node_folder
 from mlebench_ray.sandbox.building import content_key, run_step, sole_builder
 from mlebench_ray.sandbox.engine import Engine, find_engine
 from mlebench_ray.sandbox.environments import dependency_options, requirements_file
@@ -21,11 +21,16 @@ BASE = "mlebench-env"
 BUILD_ARGUMENTS = {f"{name.upper()}_DIR": HOME / name for name in ("submission", "logs", "code", "agent")}
 _BASE_DOCKERFILE = Path(__file__).parent / "base_image" / "Dockerfile"
 _MENTION_OF_BASE = re.compile(
-    rf"^(\s*(?i:FROM|ARG)\s(?:.*[\s=\"'])?){BASE}(?::latest)?(?![\w:./-])", re.MULTILINE
+    r"^([ \t]*(?i:FROM(?:\s+--\S+)*\s+(?:\\\s+)?|ARG\s+\w+=[\"']?|COPY\s+(?:--\S+\s+)*--from=))"
+    rf"{BASE}(?::latest)?(?![\w:./-])",
+    re.MULTILINE,
 )
+_IMAGE_NAME = re.compile(r"[A-Za-z0-9][\w.:/@-]*", re.ASCII)
 _HOPELESS = re.compile(
     r"dockerfile parse error|unknown instruction|manifest unknown|repository does not exist"
-    r"|invalid reference format|ResolutionImpossible",
+    r"|invalid reference format|ResolutionImpossible"
+    r"|did not resolve to an alias|short-name resolution enforced|no FROM statement found"
+    r"|no contents in|Dockerfile cannot be empty|checking on sources under|failed to compute cache key",
     re.IGNORECASE,
 )
 _REQUIREMENTS = ".mlebench-ray-requirements.txt"
@@ -33,7 +38,8 @@ _WITH_REQUIREMENTS = """\
 FROM {parent}
 USER root
 COPY . /opt/mlebench/source
-RUN cd /opt/mlebench/source && python3 -m pip install --no-cache-dir {options} -r {listed}
+RUN cd /opt/mlebench/source \\
+    && PIP_BREAK_SYSTEM_PACKAGES=1 python3 -m pip install --no-cache-dir {options} -r {listed}
 """
 
 
@@ -43,6 +49,11 @@ def check_fits_container(agent: Agent) -> None:
             f"Agent {agent.name} declares `tools` or `python`, which a container cannot take; "
             "install them in its Dockerfile, or pass --sandbox bubblewrap."
         )
+    if agent.image and not _IMAGE_NAME.fullmatch(agent.image):
+        raise UsageError(
+            f"Agent {agent.name} names the image {agent.image!r}, which is no image's name; "
+            "write it like python:3.11."
+        )
 
 
 def ensure_image(agent: Agent, stop: threading.Event) -> Image:
@@ -50,10 +61,10 @@ def ensure_image(agent: Agent, stop: threading.Event) -> Image:
     builder = _Builder(find_engine(), stop)
     if agent.dockerfile:
         name = builder.from_dockerfile(agent.folder, agent.dockerfile)
-    elif agent.image in (None, BASE, f"{BASE}:latest"):
+    elif not agent.image or agent.image in (BASE, f"{BASE}:latest"):
         name = builder.base()
     else:
-        name = builder.pulled(str(agent.image))
+        name = builder.pulled(agent.image)
     if agent.requirements:
         name = builder.with_requirements(name, agent)
     return Image(name, holds_agent=bool(agent.dockerfile))
@@ -65,7 +76,7 @@ class _Builder:
         self._stop = stop
 
     def base(self) -> str:
-        files = {"standard.txt": read_text(bundled("agents") / "environments" / "standard.txt")}
+        files = {"standard.txt": requirements_file(ml_requirements("standard"))}
         return self._built(BASE, _BASE_DOCKERFILE.read_text(), None, files)
 
     def from_dockerfile(self, folder: Path, dockerfile: str) -> str:
@@ -77,6 +88,7 @@ class _Builder:
         options = " ".join(dependency_options(agent.requirements))
         text = _WITH_REQUIREMENTS.format(parent=parent, options=options, listed=_REQUIREMENTS)
         files = {_REQUIREMENTS: requirements_file(agent.requirements)}
+        files |= dict.fromkeys((".dockerignore", ".containerignore"), "")  # they may leave out the list
         return self._built(
             "mlebench-ray-agent", f"# {self._engine.image_id(parent)}\n{text}", agent.folder, files
         )
@@ -88,20 +100,28 @@ class _Builder:
         name = f"{repository}:{content_key([dockerfile, files], folder)}"
 
         def build() -> None:
-            with tempfile.TemporaryDirectory(dir=node_folder("images")) as scratch:
-                context = Path(scratch, "context")
+            # Named like the lock that we hold, so that the next builder clears what a killed one left.
+            scratch = node_folder("images").absolute() / content_key(name)
+            context = scratch / "context"
+            shutil.rmtree(scratch, ignore_errors=True)
+            try:
+                context.mkdir(parents=True)
                 if folder:
-                    shutil.copytree(folder, context)
-                context.mkdir(exist_ok=True)
+                    shutil.copytree(folder, context, dirs_exist_ok=True)
                 for file, text in files.items():
-                    (context / file).write_text(text)
-                Path(scratch, "Dockerfile").write_text(dockerfile)
-                arguments = [f"--build-arg={key}={value}" for key, value in BUILD_ARGUMENTS.items()]
-                self._step(
-                    name, "build", "--tag", name, "--file", f"{scratch}/Dockerfile", *arguments, context
-                )
+                    (context / file).write_text(text, encoding="utf-8")
+                (scratch / "Dockerfile").write_text(dockerfile, encoding="utf-8")
+                options = [f"--tag={name}", f"--file={scratch / 'Dockerfile'}", *self._build_options()]
+                self._step(name, "build", *options, context)
+            finally:
+                shutil.rmtree(scratch, ignore_errors=True)
 
         return self._once(name, build)
+
+    def _build_options(self) -> list[str]:
+        options = ["--force-rm", *(f"--build-arg={key}={value}" for key, value in BUILD_ARGUMENTS.items())]
+        # Podman's own format drops SHELL, and by default it asks a registry even for an image that it holds.
+        return [*options, "--format=docker", "--pull=missing"] if self._engine.is_podman else options
 
     def _once(self, name: str, make: Callable[[], None]) -> str:
         """An engine tags an image only when it is whole."""
@@ -109,6 +129,8 @@ class _Builder:
             with sole_builder(node_folder("images") / f"{content_key(name)}.lock", self._stop):
                 if not self._engine.image_id(name):
                     make()
+                    if not self._engine.image_id(name):
+                        raise NodeFault(f"The engine did not keep the image {name}; use its default builder.")
         return name
 
     def _step(self, name: str, *arguments: str | Path) -> None:

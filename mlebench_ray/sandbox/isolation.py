@@ -17,6 +17,7 @@ TASKS_PER_CORE = 512
 USER = "nonroot"
 HOME = Path("/home")
 OURS = Path("/run/mlebench")
+PASSWD, GROUP = ACCOUNTS = (Path("/etc/passwd"), Path("/etc/group"))
 LAUNCHER = OURS / SCRIPT.name
 # Root's launcher needs these to give the agent a uid of its own, and to end it.
 LAUNCHER_CAPABILITIES = ("CAP_SETUID", "CAP_SETGID", "CAP_SETPCAP", "CAP_KILL")
@@ -56,14 +57,19 @@ def max_tasks(spec: SandboxSpec) -> int:
     return BASE_TASKS + TASKS_PER_CORE * len(spec.cores)
 
 
-def write_own_files(private: Path, uid: int, gid: int) -> dict[Path, Path]:
-    """Each file's path inside, with its source."""
+def write_own_files(
+    private: Path, uid: int, gid: int, other_accounts: Mapping[Path, str] | None = None
+) -> dict[Path, Path]:
+    """Each file's path inside, with its source. `other_accounts` holds an image's own `ACCOUNTS`."""
     texts = {
-        Path("/etc/passwd"): f"root:x:0:0::/root:/bin/bash\n{USER}:x:{uid}:{gid}::{HOME}:/bin/bash\n",
-        Path("/etc/group"): f"root:x:0:\n{USER}:x:{gid}:\n",
+        PASSWD: f"root:x:0:0::/root:/bin/bash\n{USER}:x:{uid}:{gid}::{HOME}:/bin/bash\n",
+        GROUP: f"root:x:0:\n{USER}:x:{gid}:\n",
         Path("/etc/hosts"): "127.0.0.1 localhost sandbox\n",
         LAUNCHER: SCRIPT.read_text(),
     }
+    for inside, text in (other_accounts or {}).items():
+        others = [line for line in text.splitlines() if not line.startswith(("root:", f"{USER}:"))]
+        texts[inside] += "".join(f"{line}\n" for line in others)
     for inside, text in texts.items():
         (private / inside.name).write_text(text)
         (private / inside.name).chmod(0o644)

@@ -6,6 +6,7 @@ import dataclasses
 import json
 import os
 import select
+import signal
 import socket
 import subprocess
 import sys
@@ -86,6 +87,7 @@ class LaunchedSandbox:
 
     def set_up(self, spec: SandboxSpec, *, isolated: bool, uid: int | None, max_tasks: int | None) -> None:
         setup = {"isolated": isolated, "uid": uid, "max_tasks": max_tasks, "home": str(self.view.home)}
+        setup["privileged"] = spec.privileged
         with contextlib.ExitStack() as handed_over:
             # Descriptors rather than paths: nothing to mount, and no limit on a path's length.
             sockets = [os.open(path, os.O_PATH) for path in spec.ports.values()]
@@ -122,9 +124,7 @@ class LaunchedSandbox:
                 self.out_of_memory = True
                 self.kill()
             if ended:
-                self._exit_code = self._reply()["exit_code"]
-                if self._exit_code and not self.out_of_memory:
-                    self.out_of_memory = self.killed_at_the_cap()
+                self._exit_code = self._receive_exit_code()
             elif time.monotonic() >= deadline:
                 break
         return self._exit_code
@@ -152,6 +152,20 @@ class LaunchedSandbox:
     def killed_at_the_cap(self) -> bool:
         """Asked once an agent has failed: whether the kernel enforced the cap."""
         return self._cgroup_has_killed()
+
+    def _receive_exit_code(self) -> int:
+        try:
+            code = self._reply()["exit_code"]
+        except NodeFault:
+            # At the cap, the kernel may pick the launcher. That is still the agent's doing.
+            if not (self.out_of_memory or self.killed_at_the_cap()):
+                raise
+            self.out_of_memory = True
+            self._tree.kill()
+            return 128 + signal.SIGKILL
+        if code and not self.out_of_memory:
+            self.out_of_memory = self.killed_at_the_cap()
+        return code
 
     def _cgroup_has_killed(self) -> bool:
         return bool(self._cgroup and self._cgroup.has_killed())

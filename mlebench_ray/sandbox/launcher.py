@@ -125,9 +125,12 @@ class Launcher:
                 resource.setrlimit(resource.RLIMIT_NPROC, (tasks, tasks))
         if (uid := self.setup["uid"]) is not None:
             libc = ctypes.CDLL(None)
-            for capability in range(64):
-                libc.prctl(_PR_CAPBSET_DROP, capability, 0, 0, 0)
-            os.setgroups([])
+            if self.setup["privileged"]:  # sudo then works as the image has set it up
+                os.initgroups("nonroot", uid)
+            else:
+                for capability in range(64):
+                    libc.prctl(_PR_CAPBSET_DROP, capability, 0, 0, 0)
+                os.setgroups([])
             os.setresgid(uid, uid, uid)
             os.setresuid(uid, uid, uid)
             libc.capset((ctypes.c_uint32 * 2)(_CAPABILITY_VERSION_3, 0), (ctypes.c_uint32 * 6)())

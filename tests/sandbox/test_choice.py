@@ -1,11 +1,12 @@
 import pytest
 
 from mlebench_ray.catalog.agents import Agent
-from mlebench_ray.errors import MlebenchError, NodeFault, UsageError
-from mlebench_ray.sandbox.choice import bubblewrap_problem, choose_sandbox
+from mlebench_ray.errors import MlebenchError, NodeFault, SweepFault, UsageError
+from mlebench_ray.sandbox.choice import bubblewrap_problem, check_privileges, choose_sandbox
 from tests.attempt.helpers import Trial
 
 OWN = Agent(name="own", folder=".")
+WITH_IMAGE = Agent(name="own", folder=".", image="own:1")
 HARMLESS = Agent(name="dummy", folder=".", runs_generated_code=False)
 
 
@@ -18,7 +19,7 @@ def programs(tmp_path, monkeypatch):
     bubblewrap_problem.cache_clear()
 
 
-def test_auto_takes_bubblewrap_where_it_works():
+def test_auto_takes_bubblewrap_where_it_works(in_bubblewrap):
     assert choose_sandbox("auto", OWN) == choose_sandbox("auto", HARMLESS) == "bubblewrap"
     assert choose_sandbox("process", OWN) == "process"
 
@@ -26,8 +27,24 @@ def test_auto_takes_bubblewrap_where_it_works():
 def test_bad_requests_are_refused():
     with pytest.raises(UsageError, match="auto, bubblewrap"):
         choose_sandbox("jail", OWN)
-    with pytest.raises(MlebenchError, match="container"):
-        choose_sandbox("auto", Agent(name="own", folder=".", image="own:1"))
+    with pytest.raises(MlebenchError, match=r"MLEBENCH_RAY_ENGINE names .* --sandbox bubblewrap"):
+        choose_sandbox("auto", WITH_IMAGE)
+
+
+def test_auto_takes_a_container_for_an_image_and_where_bubblewrap_is_missing(unstarted, monkeypatch):
+    assert choose_sandbox("auto", WITH_IMAGE) == "container"
+    monkeypatch.setattr("mlebench_ray.sandbox.choice.bubblewrap_problem", lambda: "none here")
+    assert (choose_sandbox("auto", OWN), choose_sandbox("auto", HARMLESS)) == ("container", "process")
+
+
+def test_a_privileged_container_needs_the_flag(tmp_path):
+    agent = WITH_IMAGE.model_copy(update={"privileged": True})
+    check_privileges(agent, "auto", allowed=True)
+    check_privileges(agent, "bubblewrap", allowed=False)
+    with pytest.raises(UsageError, match="--allow-privileged"):
+        check_privileges(agent, "auto", allowed=False)
+    with pytest.raises(SweepFault, match="--allow-privileged"):
+        Trial(tmp_path, "container").run("true", agent={"privileged": True})
 
 
 def test_without_bubblewrap_only_harmless_agents_fall_to_process(programs):
@@ -45,4 +62,4 @@ def test_a_bubblewrap_that_is_refused_namespaces_is_found_out(programs):
     with pytest.raises(MlebenchError, match=r"uid map: Permission denied.*namespaces"):
         choose_sandbox("auto", OWN)
     with pytest.raises(NodeFault, match="uid map"):
-        Trial(programs).run("exit 1")
+        Trial(programs, "bubblewrap").run("exit 1")

@@ -15,9 +15,8 @@ from mlebench_ray.attempt.supervise import GRACE_S
 from mlebench_ray.errors import NodeFault
 from mlebench_ray.locations import node_folder
 from mlebench_ray.sandbox.choice import BACKENDS
-from mlebench_ray.sandbox.protocol import SandboxSpec
-from mlebench_ray.units import GIB, MIB
-from tests.attempt.helpers import Trial, eventually, processes_named, python, unique_name
+from mlebench_ray.units import MIB
+from tests.attempt.helpers import eventually, processes_named, python, unique_name
 
 SHOW_ENVIRONMENT = python("import json, os; print(json.dumps(dict(os.environ)))")
 
@@ -66,7 +65,9 @@ def test_the_instructions_name_real_places(trial):
     assert trial.output("cat instructions.txt", instructions="Own wording.") == "Own wording."
 
 
-def test_our_packages_are_there_under_both_names(trial):
+@pytest.mark.parametrize("backend", ["bubblewrap", "process"])  # a container has its image's
+def test_our_packages_are_there_under_both_names(trial_on, backend):
+    trial = trial_on(backend)
     script = 'for name in python python3; do $name -c "import sys, yaml; print(yaml.__file__)"; done'
     assert trial.output(script).split() == [sys.modules["yaml"].__file__] * 2
 
@@ -183,7 +184,7 @@ for _ in range(200):
 
 def test_attempts_in_two_processes_get_their_own_cores_and_validators(trial):
     names = [unique_name(), unique_name()]
-    trials = [Trial(trial.folder / name, trial.sandbox) for name in names]
+    trials = [trial.another(name) for name in names]
     private = {"TMPDIR": str(trial.folder)}  # claims of other tests on this machine do not count
     slots = [
         each.spawn(f"./validate_submission.sh instructions.txt; exec -a {name} sleep 500", env=private)
@@ -210,17 +211,16 @@ def test_an_inherited_nice_value_is_undone_where_permitted(trial):
 
     with ThreadPoolExecutor(1) as thread:
         expected, found = thread.submit(as_a_ray_worker).result()
-    assert int(found) == expected
+    assert 0 <= int(found) <= expected  # what a daemon starts inherits nothing from us
 
 
-def test_extra_ports_and_mounts(trial, tmp_path, monkeypatch):
-    home, tmp, private, extra = folders = [tmp_path / name for name in ("home", "tmp", "private", "extra")]
-    for folder in folders:
-        folder.mkdir()
+def test_extra_ports_and_mounts(trial, log, tmp_path, monkeypatch):
+    extra = tmp_path / "extra"
+    extra.mkdir()
     (extra / "file").write_text("mounted\n")
     inside = tmp_path.joinpath("/opt/extra")
     monkeypatch.chdir(tmp_path)
-    with socket.socket(socket.AF_UNIX) as server, (tmp_path / "log").open("w") as log:
+    with socket.socket(socket.AF_UNIX) as server:
         server.bind("echo.sock")
         server.listen()
 
@@ -229,9 +229,7 @@ def test_extra_ports_and_mounts(trial, tmp_path, monkeypatch):
                 connection.sendall(connection.recv(100).upper())
 
         threading.Thread(target=shout, daemon=True).start()
-        extras = {"ports": {8000: tmp_path / "echo.sock"}, "mounts": {inside: extra}}
-        cores = sorted(os.sched_getaffinity(0))
-        spec = SandboxSpec(home, tmp, private, trial.data, log.fileno(), cores, GIB, **extras)
+        spec = trial.spec(log, ports={8000: tmp_path / "echo.sock"}, mounts={inside: extra})
         with BACKENDS[trial.sandbox](spec) as sandbox:
             view = sandbox.view
             script = f"cat {view.mounts[inside]}/file; exec 3<>/dev/tcp/localhost/{view.ports[8000]}"

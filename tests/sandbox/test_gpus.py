@@ -1,6 +1,5 @@
 """No GPU takes part: NVML, /dev and /sys are stand-ins that follow the documented behaviour."""
 
-import os
 import sys
 from pathlib import Path
 
@@ -10,8 +9,7 @@ import pytest
 from mlebench_ray.errors import NodeFault
 from mlebench_ray.sandbox.choice import BACKENDS
 from mlebench_ray.sandbox.gpus import find_gpus, verify_gpus
-from mlebench_ray.sandbox.protocol import Gpu, SandboxSpec
-from mlebench_ray.units import GIB
+from mlebench_ray.sandbox.protocol import Gpu, View
 
 FIRST, SECOND = "GPU-aaaaaaaa-0000-0000-0000-000000000000", "GPU-abbbbbbb-0000-0000-0000-000000000000"
 
@@ -80,22 +78,19 @@ def test_hardware_that_cannot_be_used_is_our_fault(machine, gpu_id, nvml, cause)
         find_gpus([gpu_id], nvml, machine)
 
 
-def test_only_reserved_nodes_enter_and_cuda_must_see_them(isolated, machine, tmp_path):
+def test_only_reserved_nodes_enter_and_cuda_must_see_them(in_bubblewrap, machine, log):
     gpus = find_gpus(["1"], Nvml(), machine)
-    folders = [tmp_path / name for name in ("home", "tmp", "private")]
-    for folder in folders:
-        folder.mkdir()
-    with (tmp_path / "log").open("w") as log:
-        spec = SandboxSpec(*folders, isolated.data, log.fileno(), sorted(os.sched_getaffinity(0)), GIB, gpus)
-        with BACKENDS[isolated.sandbox](spec) as sandbox:
-            _, seen = sandbox.check(["bash", "-c", "echo $CUDA_VISIBLE_DEVICES /dev/nvidia*"])
-            with pytest.raises(NodeFault, match=f"{SECOND} is unusable inside"):
-                verify_gpus(sandbox, gpus)
+    with BACKENDS["bubblewrap"](in_bubblewrap.spec(log, gpus=gpus)) as sandbox:
+        _, seen = sandbox.check(["bash", "-c", "echo $CUDA_VISIBLE_DEVICES /dev/nvidia*"])
+        with pytest.raises(NodeFault, match=f"{SECOND} is unusable inside"):
+            verify_gpus(sandbox, gpus)
     assert set(seen.split()) == {"0", "/dev/nvidia0", "/dev/nvidiactl", "/dev/nvidia-uvm"}
 
 
 class CudaStandIn:
     """Runs the real check, with Python functions in the place of libcuda."""
+
+    view = View(Path(), Path(), {}, {}, {})
 
     def __init__(self, uuids, capsys):
         self.uuids = uuids

@@ -9,6 +9,7 @@ import pytest
 
 from mlebench_ray.errors import NodeFault
 from mlebench_ray.locations import node_folder
+from mlebench_ray.sandbox.bubblewrap import open_sandbox
 from mlebench_ray.units import MIB
 from tests.attempt.helpers import eventually, processes_named, python, unique_name
 
@@ -33,6 +34,17 @@ def test_the_agent_is_unprivileged_to_the_kernel_too(isolated):
     assert isolated.log == "nonroot\n"
 
 
+def test_the_launcher_leaves_capabilities_within_reach_only_for_a_privileged_agent(in_bubblewrap, log):
+    """As in a container, root's launcher starts with some. They are what sudo would get."""
+    reachable = []
+    for name in ("plain", "privileged"):
+        spec = in_bubblewrap.another(name).spec(log, privileged=name == "privileged")
+        with open_sandbox(spec) as sandbox:
+            lines = sandbox.check(["grep", "^Cap", "/proc/self/status"])[1].splitlines()
+        reachable.append({line.split(":")[0] for line in lines if int(line.split()[1], 16)})
+    assert reachable == [set(), set() if os.geteuid() else {"CapBnd"}]
+
+
 def test_only_the_workspace_and_shm_are_writable(isolated):
     (isolated.data / "description.md").chmod(0o666)
     places = "/ /usr /etc /dev /run /home/data /home/data/description.md /home /tmp /var/tmp /dev/shm"
@@ -53,14 +65,19 @@ def test_the_hosts_files_and_processes_are_out_of_sight(isolated):
     isolated.output(f"test ! -e {answers}; test ! -e /home/data/../private; test ! -e /proc/{os.getpid()}/fd")
 
 
-def test_hidden_folders_are_empty_below_a_mount_and_in_the_agents_folder(isolated):
+def test_hidden_folders_are_empty_below_a_mount(in_bubblewrap):
     in_environment = Path(hypothesis.__file__).parent
+    assert "__init__.py" in in_bubblewrap.output(f"ls -A {in_environment}").split()
+    hidden = [in_environment, in_environment / "extra"]
+    assert in_bubblewrap.output(f"ls -A {in_environment}; echo end", hidden=hidden) == "end\n"
+
+
+def test_hidden_folders_are_left_out_of_the_agents_folder(isolated):
     (isolated.agent / "runs").mkdir()
     (isolated.agent / "runs" / "scores.txt").touch()
-    script = f"ls -A {in_environment}; ls -A agent"
-    assert {"__init__.py", "runs"} <= set(isolated.output(script).split())
-    hidden = [in_environment, in_environment / "extra", isolated.agent / "runs", isolated.data.parent]
-    assert isolated.output(f"{script} data", hidden=hidden).split() == [
+    assert "runs" in isolated.output("ls -A agent").split()
+    hidden = [isolated.agent / "runs", isolated.data.parent]
+    assert isolated.output("ls -A agent data", hidden=hidden).split() == [
         *("agent:", "start.sh"),
         *("data:", "description.md"),
     ]
@@ -108,5 +125,5 @@ def test_the_agent_cannot_turn_its_end_into_our_fault(isolated):
     assert (outcome.status, outcome.exit_code) == ("agent_error", 3)
 
 
-def test_processes_are_limited_in_number(isolated):
-    assert 1000 < int(isolated.output("ulimit -Hu")) <= 4096 + 512
+def test_processes_are_limited_in_number(in_bubblewrap):
+    assert 1000 < int(in_bubblewrap.output("ulimit -Hu")) <= 4096 + 512

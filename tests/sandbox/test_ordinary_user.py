@@ -32,7 +32,7 @@ def as_nobody():
     return [*command, "setpriv", "--reuid", NOBODY, "--regid", NOBODY, "--clear-groups", "--inh-caps=-all"]
 
 
-def test_as_an_ordinary_user():
+def test_as_an_ordinary_user(in_bubblewrap):
     wrapper, tests = (as_nobody(), TESTS) if os.geteuid() == 0 else ([], TESTS[1:2])
     environment = {
         "PATH": os.environ["PATH"],
@@ -40,5 +40,6 @@ def test_as_an_ordinary_user():
         "HYPOTHESIS_STORAGE_DIRECTORY": "/tmp/hypothesis",
     }
     command = [*wrapper, sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *tests]
+    command += ["-k", "not container"]
     done = subprocess.run(command, cwd=REPOSITORY, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

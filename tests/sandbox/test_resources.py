@@ -1,5 +1,6 @@
 from collections import Counter
 
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -7,6 +8,7 @@ from hypothesis import strategies as st
 from mlebench_ray.errors import NodeFault
 from mlebench_ray.sandbox import access
 from mlebench_ray.sandbox.cgroup import VARIABLE, delegated_cgroup
+from mlebench_ray.sandbox.choice import BACKENDS
 from mlebench_ray.sandbox.claims import claim
 from mlebench_ray.sandbox.cpus import least_loaded
 
@@ -61,3 +63,19 @@ def test_a_cgroup_is_used_only_where_one_is_named(tmp_path, monkeypatch):
         for events, killed in (("oom 0\noom_kill 1\n", False), ("oom 2\noom_kill 1\n", True)):
             (cgroup.folder / "memory.events").write_text(events)
             assert cgroup.has_killed() is killed
+
+
+def test_a_launcher_that_the_kernel_kills_at_the_cap_is_the_agents_doing(
+    trial_on, log, tmp_path, monkeypatch
+):
+    """A plain folder stands in for cgroupfs."""
+    monkeypatch.setenv(VARIABLE, str(tmp_path))
+    (tmp_path / "cgroup.subtree_control").write_text("memory\n")
+    with BACKENDS["process"](trial_on("process").spec(log)) as sandbox:
+        for pid in sandbox.processes():
+            psutil.Process(pid).suspend()
+        for pid in sandbox.processes():
+            psutil.Process(pid).kill()
+        (cgroup,) = tmp_path.glob("attempt-*")
+        (cgroup / "memory.events").write_text("oom 1\noom_kill 1\n")
+        assert (sandbox.wait(60), sandbox.out_of_memory) == (137, True)

@@ -1,12 +1,14 @@
 # mlebench-env: what agents' Dockerfiles in the reference's format start from. It holds no data and no grader.
-FROM ubuntu:22.04
+FROM docker.io/library/ubuntu:22.04
 
 ARG MINIFORGE=24.11.3-2
+# Kept for the Dockerfiles that build on this one: no build can answer a question.
+ENV DEBIAN_FRONTEND=noninteractive
 
 RUN apt-get update \
-    && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
+    && apt-get install --yes --no-install-recommends \
         build-essential ca-certificates curl ffmpeg gettext git jq libgl1 libglib2.0-0 libgomp1 \
-        p7zip-full procps sudo tmux unzip wget zip \
+        libsm6 libsndfile1 libxext6 openssh-client p7zip-full procps sudo tmux unzip wget zip \
     && rm -rf /var/lib/apt/lists/*
 
 RUN curl --fail --silent --show-error --location --output /tmp/miniforge.sh \
