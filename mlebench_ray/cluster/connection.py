@@ -29,6 +29,11 @@ class Connection:
     is_embedded: bool
     was_open: bool  # by the caller's own `ray.init`, or an earlier call
 
+    def close(self) -> None:
+        """An embedded Ray ends with this; a connection that was open before stays so."""
+        if not self.was_open:
+            sys.modules["ray"].shutdown()
+
 
 def cluster_address(address: str | None) -> str | None:
     """Where a lasting cluster listens, or None if an embedded one is called for."""
@@ -91,8 +96,7 @@ def connected(address: str | None) -> Iterator[Connection]:
     try:
         yield connection
     finally:
-        if not connection.was_open:
-            sys.modules["ray"].shutdown()
+        connection.close()
 
 
 def _start_embedded(options: dict[str, Any]) -> None:

@@ -40,7 +40,7 @@ Warn = Callable[[str], None]
 @dataclass(frozen=True)
 class Started:
     out: str
-    connection: Connection | None  # None if no controller had to be started
+    ends_with_this_process: bool = False
 
 
 def start_sweep(spec: SweepSpec, address: str | None, warn: Warn, is_followed: bool = False) -> Started:
@@ -65,11 +65,11 @@ def start_sweep(spec: SweepSpec, address: str | None, warn: Warn, is_followed: b
     if held and not held.has_lapsed:
         if is_followed and _lost_its_terminal(held) and folder.manifest().launched == addition.launched:
             warn("This sweep is still running; following it again.")
-            return Started(folder.store.url, None)
+            return Started(folder.store.url)
         if held.process.is_alive():
             raise leases.held_error(folder.store, held)
     elif _is_complete(folder, manifest):
-        return Started(folder.store.url, None)
+        return Started(folder.store.url)
 
     connection = connect(address)
     capacity, environment = _checked_cluster(connection, inputs.out, inputs.data)
@@ -105,7 +105,7 @@ def start_sweep(spec: SweepSpec, address: str | None, warn: Warn, is_followed: b
         memory={shape: shape.memory or capacity.default_memory(shape) for shape in shapes},
         secrets=secrets,
     )
-    return Started(folder.store.url, connection)
+    return _left_to_itself(folder, connection)
 
 
 def start_regrade(out: str, data_dir: str | None, address: str | None) -> Started:
@@ -134,7 +134,14 @@ def start_regrade(out: str, data_dir: str | None, address: str | None) -> Starte
         is_embedded=connection.is_embedded,
         regrade=True,
     )
-    return Started(folder.store.url, connection)
+    return _left_to_itself(folder, connection)
+
+
+def _left_to_itself(folder: SweepFolder, connection: Connection) -> Started:
+    """A driver that stays would print the cluster's every complaint, and exit if its head were lost."""
+    if not connection.is_embedded:
+        connection.close()
+    return Started(folder.store.url, connection.is_embedded)
 
 
 def _hand_over(

@@ -1,6 +1,7 @@
 """Real Ray clusters of several nodes on this machine's loopback address."""
 
 import contextlib
+import itertools
 import os
 import shlex
 import shutil
@@ -62,6 +63,7 @@ class TestCluster:
         self.folder = folder
         self._cluster = Cluster()
         self.nodes = {}
+        self._numbers = itertools.count()
         self.head = self.add(include_dashboard=False, **head)
         self.address = self._cluster.address
         ray.init(address=self.address, namespace=NAMESPACE, log_to_driver=False)
@@ -71,7 +73,7 @@ class TestCluster:
 
         On this node alone, the folder `covered` is an empty file system of 1 MB.
         """
-        disk = disk or self.folder / f"disk-{len(self.nodes)}"
+        disk = disk or self.folder / f"disk-{next(self._numbers)}"
         with pytest.MonkeyPatch.context() as patch:
             if covered:
                 patch.setattr("ray._private.services.RAYLET_EXECUTABLE", self._raylet_covering(covered))
@@ -92,13 +94,13 @@ class TestCluster:
         mount = f'mount -t tmpfs -o size=1m tmpfs {shlex.quote(str(folder))} && exec "$@"'
         as_root = [] if os.geteuid() == 0 else ["--map-current-user", "--keep-caps"]
         command = shlex.join(["unshare", "--mount", *as_root, "sh", "-c", mount, "sh", RAYLET_EXECUTABLE])
-        script = self.folder / f"raylet-{len(self.nodes)}"
+        script = self.folder / f"raylet-{next(self._numbers)}"
         script.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
         script.chmod(0o755)
         return str(script)
 
     def remove(self, node_id):
-        self._cluster.remove_node(self.nodes[node_id], allow_graceful=False)
+        self._cluster.remove_node(self.nodes.pop(node_id), allow_graceful=False)
 
     def processes(self, node_id):
         roots = [info.process.pid for infos in self.nodes[node_id].all_processes.values() for info in infos]

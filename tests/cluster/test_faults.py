@@ -10,6 +10,7 @@ import pytest
 import mlebench_ray
 from mlebench_ray.catalog.competition import load_competition
 from mlebench_ray.cluster.job import controller_name
+from mlebench_ray.launch.status import cancel
 from mlebench_ray.results.folder import SweepFolder
 from tests.cluster.harness import running_cluster
 from tests.sweeps.helpers import (
@@ -42,8 +43,13 @@ def cluster():
 
 
 @pytest.fixture
-def out(tmp_path):
-    return tmp_path / "out"
+def out(tmp_path, cluster):
+    """Afterwards, the sweep and the nodes that the test added are gone."""
+    before = set(cluster.nodes)
+    yield tmp_path / "out"
+    cancel(str(tmp_path / "out"))
+    for node in cluster.nodes.keys() - before:
+        cluster.remove(node)
 
 
 @pytest.fixture
@@ -92,7 +98,6 @@ def test_a_removed_node_costs_a_try_and_its_gpu_hours_are_reported(cluster, star
     until(lambda: mlebench_ray.open(out).status().attempts[0].waits_for == waiting, "the attempt to wait")
     replacement = cluster.add(gpus=1)
     (row,) = finish(1)
-    cluster.remove(replacement)
     assert (row["tries"], row["node_id"]) == (2, replacement)
     assert SweepFolder(out).tries.read(row["attempt_id"], 1).fault == "lost_node"
     assert mlebench_ray.open(out).status().lost_gpu_hours == row["lost_seconds"] / 3600 > 0
@@ -104,12 +109,11 @@ def test_after_a_spot_loss_the_retry_passes_over_spot_nodes(cluster, start, fini
     start("--gpus", "1")
     until_running(out)
     # Ray would prefer the idle spot node, which is far larger.
-    others = [cluster.add(cpus=16, **spot), on_demand := cluster.add(gpus=1)]
+    cluster.add(cpus=16, **spot)
+    on_demand = cluster.add(gpus=1)
     cluster.remove(doomed)
     assert until_retried(out).node_id == on_demand
     finish(1)
-    for node in others:
-        cluster.remove(node)
 
 
 def test_a_killed_slot_takes_its_sandbox_along_and_is_retried(cluster, start, finish, out):
@@ -191,15 +195,13 @@ def test_a_node_that_was_only_cut_off_cannot_overwrite_its_retry(cluster, start,
     finally:
         for process in survivors(frozen):
             process.resume()
-    cluster.remove(cut_off)
-    cluster.remove(replacement)
     assert (row["tries"], row["try_number"], row["node_id"]) == (2, 2, replacement)
     assert tries.committed(attempt.attempt_id).number == 2
     assert rows_of(out) == [row]
 
 
 def test_a_memory_hog_leaves_its_neighbour_unharmed(cluster, cli, tmp_path, out):
-    node = cluster.add(cpus=2, gpus=2)
+    cluster.add(cpus=2, gpus=2)
     eat = "python -c 'x = [bytearray(b\"x\" * 10**7) for _ in range(400)]'"
     agents = [agent(tmp_path, "neighbour", SUBMIT, AWAIT_GATE), agent(tmp_path, "hog", "sleep 3", eat)]
     data = prepared(tmp_path / "data", WINE)
@@ -211,7 +213,6 @@ def test_a_memory_hog_leaves_its_neighbour_unharmed(cluster, cli, tmp_path, out)
     until_running(out)
     open_gate(data)
     rows = mlebench_ray.open(out).wait(PATIENCE_S).results()
-    cluster.remove(node)
     assert rows[["agent", "status", "tries"]].to_numpy().tolist() == [
         ["hog", "out_of_memory", 1],
         ["neighbour", "completed", 1],
@@ -226,7 +227,6 @@ def test_a_node_with_a_full_disk_is_not_fed_attempt_after_attempt(cluster, start
     until(lambda: len(list((out / "tries").iterdir())) > 3, "the full node to fail twice")
     time.sleep(3)
     rows = finish(12)
-    cluster.remove(full)
     tries = [record for row in rows for record in SweepFolder(out).tries.of(row["attempt_id"])]
     failed = [record for record in tries if record.node_id == full]
     assert 2 <= len(failed) <= 5

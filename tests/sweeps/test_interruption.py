@@ -1,5 +1,6 @@
 """An embedded sweep that is killed, interrupted or left alone."""
 
+import contextlib
 import ipaddress
 import os
 import pty
@@ -40,6 +41,12 @@ def arguments(tmp_path):
     return sweep_arguments([gated], data, tmp_path / "out", "--seeds", "3", "--max-concurrent", "1")
 
 
+def sockets_of(processes):
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            yield from process.net_connections("inet")
+
+
 def until_second_runs(out):
     until(lambda: (out / "attempts").is_dir() and rows_of(out), "the first row")
     until_running(out)
@@ -50,7 +57,7 @@ def test_after_sigkill_nothing_survives_and_the_same_command_resumes(arguments, 
     with background(arguments, tmp_path / "log") as command:
         until_second_runs(out)
         family = psutil.Process(command.pid).children(recursive=True)
-        sockets = [each for process in survivors(family) for each in process.net_connections("inet")]
+        sockets = list(sockets_of(family))
         refused = cli(*arguments)
     until(lambda: not survivors(family), "Ray and the sandbox to end")
 

@@ -1,5 +1,7 @@
 """`sweep` and `regrade`: the commands that start a controller."""
 
+import contextlib
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -167,7 +169,8 @@ def _see_to_end(started: "Started", as_json: bool) -> None:
     from mlebench_ray.cli.watching import require_success, watch
 
     note(f"Results go to {started.out}")
-    progress = watch(started.out, stops_with_us=bool(started.connection and started.connection.is_embedded))
+    with contextlib.redirect_stdout(sys.stderr):  # Ray tells of lost workers on standard output
+        progress = watch(started.out, stops_with_us=started.ends_with_this_process)
     if progress.state == "finished":
         report([started.out], as_json=as_json)
     require_success(progress, started.out)
