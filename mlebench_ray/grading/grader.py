@@ -15,6 +15,7 @@ from mlebench_ray.catalog.competition import Competition, check_edition, load_co
 from mlebench_ray.catalog.leaderboards import leaderboard_scores
 from mlebench_ray.errors import GraderFault, MlebenchError
 from mlebench_ray.grading.checks import checked
+from mlebench_ray.grading.files import CsvFile
 from mlebench_ray.grading.reading import read_table
 from mlebench_ray.grading.report import NO_SUBMISSION, GradingReport
 from mlebench_ray.grading.rules import Method, Rules, check_targets, load_method
@@ -133,11 +134,11 @@ def _load_submission(path: Path, rules: Rules) -> Table:
     try:
         if path.stat().st_size > rules.max_size:
             raise InvalidSubmission(f"The file is larger than {format_size(rules.max_size)}, the limit.")
-        content = path.read_bytes()
+        file = CsvFile(path)
     except PermissionError:
         raise InvalidSubmission("The file cannot be read; give it read permission.") from None
     wanted = None if rules.columns == "all" else {*rules.submitted_columns, *rules.aliases.values()}
-    return checked(read_table(content, wanted), rules, content)
+    return checked(read_table(file, wanted), rules, file.head)
 
 
 def _load_answers(path: Path, method: Method) -> tuple[Rules, Table]:
@@ -152,7 +153,7 @@ def _load_answers(path: Path, method: Method) -> tuple[Rules, Table]:
         columns = {name: Column(name, each.cast(kind), is_submitted=False) for name, each, kind in cells}
         answers = Table(tuple(columns), columns)
     else:
-        answers = read_table(path.read_bytes(), needed if sources else None, is_submitted=False)
+        answers = read_table(CsvFile(path), needed if sources else None, is_submitted=False)
     if absent := [name for name in needed if name not in answers.header]:
         raise BadAnswers(f"They have no column `{absent[0]}`.")
     if not len(answers):

@@ -15,18 +15,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from mlebench_ray.grading.files import BLOCK_BYTES, CsvFile
 from mlebench_ray.grading.inference import MISSING, infer
 from mlebench_ray.grading.table import TEXT, Column, InvalidSubmission, Table
-from mlebench_ray.units import KIB, MIB
+from mlebench_ray.units import KIB
 
 MAX_COLUMNS = 10_000
 MAX_LINES = 50_000_000
 MAX_IRREGULAR_CELLS = 60_000_000
 
 _SAMPLE_BYTES = 32 * KIB
-_CELL = rb'(?:"(?:[^"]++|"")*+")?+[^,\r\n]*+'
-# In the header or the first row, which is where pandas takes the width from.
-_TOO_WIDE = re.compile(rb"\s*+(?:%b(?:,%b)*+\s++)??(?:%b,){%d}" % (_CELL, _CELL, _CELL, MAX_COLUMNS))
+_CELL = rb'(?:"(?:[^"]++|"")*+"|(?!"))[^,\r\n]*+'
+_ROW = rb"%b(?:,%b)*+" % (_CELL, _CELL)
+# pandas takes the width from the header and the first row.
+_TOO_WIDE = re.compile(rb"\s*+(?:%b\s++)??(?:%b,){%d}" % (_ROW, _CELL, MAX_COLUMNS))
+_TWO_ROWS = re.compile(rb"\s*+%b\s++%b[\r\n]" % (_ROW, _ROW))
 _SPACE_AFTER_RETURN = re.compile(rb"(?:%b(?:[,\n]|\r(?![ \t])))*+%b\r" % (_CELL, _CELL))
 _OTHER_FORMATS = {
     (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "is encoded as UTF-16",
@@ -36,12 +39,15 @@ _OTHER_FORMATS = {
 }
 
 
-def read_table(content: bytes, wanted: Collection[str] | None = None, is_submitted: bool = True) -> Table:
+def read_table(
+    source: CsvFile | bytes, wanted: Collection[str] | None = None, is_submitted: bool = True
+) -> Table:
     """The file's header, and those of its columns that are `wanted` (by default, all)."""
-    _check_encoding(content)
-    _check_shape(content)
-    split = _split_with_arrow(content, wanted) if _is_regular(content) else None
-    header, cells = split or _split_with_pandas(content, wanted)
+    file = CsvFile(source) if isinstance(source, bytes) else source
+    _check_encoding(file)
+    _check_shape(file)
+    split = _split_with_arrow(file, wanted) if _is_regular(file) else None
+    header, cells = split or _split_with_pandas(file, wanted)
     columns = {}
     for name, column in cells.items():
         typed, is_mixed = infer(column, len(header)) if column.type == TEXT else (column, False)
@@ -49,99 +55,104 @@ def read_table(content: bytes, wanted: Collection[str] | None = None, is_submitt
     return Table(header, columns)
 
 
-def _check_encoding(content: bytes) -> None:
+def _check_encoding(file: CsvFile) -> None:
     for marks, problem in _OTHER_FORMATS.items():
-        if content.startswith(marks):
+        if file.head.startswith(marks):
             raise InvalidSubmission(f"The file {problem}; write it as plain CSV text in UTF-8.")
-    offsets = pa.py_buffer(b"".join(end.to_bytes(8, "little") for end in (0, len(content))))
-    try:
-        pa.Array.from_buffers(TEXT, 1, [None, offsets, pa.py_buffer(content)]).validate(full=True)
-    except pa.ArrowInvalid:
-        raise InvalidSubmission("The file's encoding is not UTF-8; write it as CSV text in UTF-8.") from None
+    if not file.survey.is_utf8:
+        raise InvalidSubmission("The file's encoding is not UTF-8; write it as CSV text in UTF-8.")
 
 
-def _check_shape(content: bytes) -> None:
-    if _TOO_WIDE.match(content.removeprefix(codecs.BOM_UTF8)):
+def _check_shape(file: CsvFile) -> None:
+    start = codecs.BOM_UTF8 if file.head.startswith(codecs.BOM_UTF8) else b""
+    text = file.head[len(start) :]
+    if not (_TOO_WIDE.match(text) or _TWO_ROWS.match(text)):
+        text = file.read(len(start))
+    if _TOO_WIDE.match(text):
         raise InvalidSubmission(f"The file has more than {MAX_COLUMNS:,} columns, the limit.")
-    if len(content) > 2 * MAX_LINES and _lines(content) > MAX_LINES:
+    if file.size > 2 * MAX_LINES and file.count_most(b"\n", b"\r") > MAX_LINES:
         raise InvalidSubmission(f"The file has more than {MAX_LINES:,} lines, the limit.")
 
 
-def _lines(content: bytes) -> int:
-    return max(_count(content, b"\n"), _count(content, b"\r"))
-
-
-def _count(content: bytes, byte: bytes) -> int:
-    """Several times as fast as `bytes.count`."""
-    values = np.frombuffer(content, np.uint8)
-    starts = range(0, len(values) if byte in content else 0, MIB)
-    return sum(int(np.count_nonzero(values[start : start + MIB] == ord(byte))) for start in starts)
-
-
-def _is_regular(content: bytes) -> bool:
+def _is_regular(file: CsvFile) -> bool:
     """False for what Arrow would accept and split otherwise than pandas."""
-    if b"\0" in content or (b"\r" in content and re.search(rb"\r[ \t,]", content)):
+    if file.survey.has_nul or file.survey.has_odd_return:
         return False
-    if b'"' not in content:
-        return True
-    is_open = _ends_in_quotes(content, max(0, len(content) - _SAMPLE_BYTES))
-    if is_open is None and _count(content, b'"') <= MAX_IRREGULAR_CELLS:
-        is_open = _ends_in_quotes(content, 0)
-    return is_open is False
+    return not file.survey.has_quote or _closes_its_quotes(file)
 
 
-def _ends_in_quotes(content: bytes, start: int) -> bool | None:
-    """None if the bytes from `start` on do not settle it."""
-    values = np.frombuffer(content, np.uint8)
-    quotes = start + np.flatnonzero(values[start:] == ord('"'))
-    runs = np.flatnonzero(np.diff(quotes, prepend=-2) > 1)
-    odd_runs = quotes[runs[np.diff(runs, append=len(quotes)) % 2 == 1]]
-    # An odd run of quotes opens or closes a quoted cell where a cell could start, and leaves none open
-    # anywhere else. The run at `start` may be cut short.
-    toggles = np.isin(values[odd_runs - 1], list(b",\r\n")) | (odd_runs == start)
-    if start and toggles.all():
-        return None
-    return bool((len(toggles) - 1 - np.flatnonzero(~toggles).max(initial=-1)) % 2)
+def _closes_its_quotes(file: CsvFile) -> bool:
+    """Whether the last quoted cell is surely closed. Reads backwards, no further than it must.
+
+    An odd run of quotes opens or closes a quoted cell where a cell could start, and leaves none open
+    anywhere else.
+    """
+    toggles, end = 0, file.size
+    while end:
+        start = max(0, end - BLOCK_BYTES)
+        block = file.read(start, end - start)
+        # A run that may begin before this block is left for the next one.
+        block = block.lstrip(b'"') if start else b"\n" + block
+        if len(block) < 2:
+            return False
+        end = end - len(block) + 1 if start else 0
+        if b'"' not in block:
+            continue
+        values = np.frombuffer(block, np.uint8)
+        quotes = np.flatnonzero(values == ord('"'))
+        runs = np.flatnonzero(np.diff(quotes, prepend=-2) > 1)
+        before_odd_runs = values[quotes[runs[np.diff(runs, append=len(quotes)) % 2 == 1]] - 1]
+        closers = np.flatnonzero(~np.isin(before_odd_runs, list(b",\r\n")))
+        toggles += len(before_odd_runs) - 1 - closers.max(initial=-1)
+        if len(closers):
+            break
+    return toggles % 2 == 0
 
 
 def _split_with_arrow(
-    content: bytes, wanted: Collection[str] | None
+    file: CsvFile, wanted: Collection[str] | None
 ) -> tuple[tuple[str, ...], dict[str, pa.ChunkedArray]] | None:
+    if file.size > len(file.head) and not _TWO_ROWS.match(file.head):
+        return None
     try:
-        sample = csv.read_csv(
-            pa.py_buffer(content[: content.find(b"\n", _SAMPLE_BYTES) + 1 or None][:MIB]),
-            csv.ReadOptions(use_threads=False),
-            csv.ParseOptions(newlines_in_values=True, invalid_row_handler=lambda row: "skip"),
-        )
+        sample = _sample(file)
         names = sample.column_names
         header = tuple(name or f"Unnamed: {place}" for place, name in enumerate(names))
+        if len(header) < 2 or len(set(header)) < len(header) or len(set(names)) < len(names):
+            return None
+        texts = _sample(file, dict.fromkeys(names, TEXT))
         guesses = {
-            name: _guess(cells, content)
-            for name, cells in zip(names, sample.columns, strict=True)
+            name: _guess(sample[name].type, texts[name], file)
+            for name in names
             if wanted is None or name in wanted
         }
-        if len(header) < 2 or len(set(header)) < len(header) or len(set(names)) < len(names) or not guesses:
-            return None
+        if not guesses:  # nothing to load, and the header says why the file is invalid
+            return header, {}
         try:
-            cells = _convert(content, guesses)
+            cells = _convert(file, guesses)
         except pa.ArrowInvalid:
-            cells = _convert(content, dict.fromkeys(guesses, TEXT))
+            cells = _convert(file, dict.fromkeys(guesses, TEXT))
         if doubtful := [name for name in cells if not _is_plain(cells[name])]:
-            cells |= _convert(content, dict.fromkeys(doubtful, TEXT))
+            cells |= _convert(file, dict.fromkeys(doubtful, TEXT))
     except (pa.ArrowInvalid, UnicodeDecodeError):
         return None
     return header, {header[names.index(name)]: column for name, column in cells.items()}
 
 
-def _guess(sample: pa.ChunkedArray, content: bytes) -> pa.DataType:
-    if sample.type == pa.float64() and pc.any(pc.not_equal(sample, pc.floor(sample))).as_py():
-        return sample.type
-    if sample.type != pa.int64():
-        return TEXT
-    # Arrow takes `0x1f` for an integer. The search for one letter is far quicker than for two.
-    body = content.find(b"\n")
-    has_hex = any(content.find(x, body) > 0 and b"0" + x in content for x in (b"x", b"X"))
-    return TEXT if has_hex else sample.type
+def _sample(file: CsvFile, types: dict[str, pa.DataType] | None = None) -> pa.Table:
+    return csv.read_csv(
+        pa.py_buffer(file.head[: file.head.find(b"\n", _SAMPLE_BYTES) + 1 or None]),
+        csv.ReadOptions(use_threads=False),
+        csv.ParseOptions(newlines_in_values=True, invalid_row_handler=lambda row: "skip"),
+        csv.ConvertOptions(column_types=types),
+    )
+
+
+def _guess(sampled: pa.DataType, texts: pa.ChunkedArray, file: CsvFile) -> pa.DataType:
+    # `+5` is a float to Arrow and an integer to pandas; `0x1f` is an integer to Arrow and text to pandas.
+    if sampled == pa.float64() and pc.any(pc.match_substring(texts, ".")).as_py():
+        return sampled
+    return sampled if sampled == pa.int64() and not file.has_hex_prefix else TEXT
 
 
 def _is_plain(cells: pa.ChunkedArray) -> bool:
@@ -151,38 +162,42 @@ def _is_plain(cells: pa.ChunkedArray) -> bool:
     return cells.type == TEXT or not cells.null_count
 
 
-def _convert(content: bytes, types: dict[str, pa.DataType]) -> dict[str, pa.ChunkedArray]:
-    table = csv.read_csv(
-        pa.py_buffer(content),
-        parse_options=csv.ParseOptions(newlines_in_values=b'"' in content),
-        convert_options=csv.ConvertOptions(
-            column_types=types,
-            include_columns=list(types),
-            null_values=MISSING,
-            strings_can_be_null=True,
-            check_utf8=False,
-        ),
-    )
+def _convert(file: CsvFile, types: dict[str, pa.DataType]) -> dict[str, pa.ChunkedArray]:
+    with file.open_for_arrow() as stream:
+        table = csv.read_csv(
+            stream,
+            parse_options=csv.ParseOptions(newlines_in_values=file.survey.has_quote),
+            convert_options=csv.ConvertOptions(
+                column_types=types,
+                include_columns=list(types),
+                null_values=MISSING,
+                strings_can_be_null=True,
+                check_utf8=False,
+            ),
+        )
     return dict(zip(types, table.columns, strict=True))
 
 
 def _split_with_pandas(
-    content: bytes, wanted: Collection[str] | None
+    file: CsvFile, wanted: Collection[str] | None
 ) -> tuple[tuple[str, ...], dict[str, pa.ChunkedArray]]:
     import pandas as pd
 
+    _check_cells(file.count_most(b","))
+    content = file.read()
     # pandas before 3.1 reads earlier lines again after such a line end, at times without end.
-    if re.search(rb"\r[ \t]", content) and _SPACE_AFTER_RETURN.match(content):
+    if file.survey.has_odd_return and _SPACE_AFTER_RETURN.match(content):
         raise InvalidSubmission(
             "A line ends in a lone carriage return and the next is indented; end lines with \\n."
         )
     options = {"dtype": object, "na_filter": False, "engine": "c"}
     try:
         with warnings.catch_warnings(action="ignore"):
-            _check_cells(_count(content, b","))
             # Short rows are padded, so a small file can stand for a huge table.
             start = pd.read_csv(io.BytesIO(content), nrows=1, **options)
-            _check_cells((len(start.columns) + start.index.nlevels - 1) * _lines(content))
+            if wanted is not None and not any(name in wanted for name in start.columns):
+                return tuple(start.columns), {}
+            _check_cells((len(start.columns) + start.index.nlevels - 1) * file.count_most(b"\n", b"\r"))
             frame = pd.read_csv(io.BytesIO(content), **options)
     except pd.errors.EmptyDataError:
         raise InvalidSubmission("The file is empty; write a header and one row per prediction.") from None
@@ -200,7 +215,7 @@ def _split_with_pandas(
     for name in frame.columns:
         if wanted is None or name in wanted:
             column = pa.chunked_array([pa.array(frame[name].to_numpy(), TEXT, from_pandas=True)])
-            if b"\0" in content:  # pandas 2.2 ends a cell there
+            if file.survey.has_nul:  # pandas 2.2 ends a cell there
                 column = pc.replace_substring_regex(column, r"(?s)\x00.*", "")
             cells[name] = pc.if_else(pc.is_in(column, pa.array(MISSING, TEXT)), None, column)
     return tuple(frame.columns), cells

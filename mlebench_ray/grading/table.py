@@ -1,13 +1,16 @@
 """Typed columns and tables of them. A conversion that fails blames whoever wrote the file."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NoReturn
+from typing import Any, Literal, NoReturn, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+
+Result = TypeVar("Result")
 
 # 64-bit offsets, since one column may hold more than 2 GiB of text.
 TEXT = pa.large_string()
@@ -64,7 +67,9 @@ class Column:
     def floats(self) -> np.ndarray:
         """Numbers, with NaN for a missing cell."""
         if self.is_numeric:
-            return self.cells.cast(pa.float64(), safe=False).to_numpy()
+            # NumPy asks for huge pages, which halves the time for a long column.
+            parts = [chunk.to_numpy(zero_copy_only=False) for chunk in self.cells.chunks]
+            return np.concatenate(parts or [[]], dtype=np.float64, casting="unsafe")
         # Text elsewhere in the column may be all that kept these rows from being numbers.
         return np.array(self.parsed(lambda cell: math.nan if cell is None else float(cell), _NOT_A_NUMBER))
 
@@ -82,7 +87,10 @@ class Column:
 
     def printed(self, missing: str = "nan") -> pa.ChunkedArray:
         """Python's `str` of each value, so `007` in a column of integers is `7`."""
-        return (print_cells(self.cells) if self.is_numeric else self.cells).fill_null(missing)
+        cells = print_cells(self.cells) if self.is_numeric else self.cells
+        if not cells.null_count:
+            return cells
+        return pa.chunked_array(on_threads(lambda chunk: chunk.fill_null(missing), cells.chunks), TEXT)
 
     def texts(self) -> pa.ChunkedArray:
         """Text, empty for a missing cell. A column that was read as numbers is rejected."""
@@ -110,7 +118,8 @@ class Table:
         return self.columns[name]
 
     def take(self, rows: np.ndarray) -> "Table":
-        return Table(self.header, {name: column.take(rows) for name, column in self.columns.items()})
+        taken = on_threads(lambda column: column.take(rows), self.columns.values())
+        return Table(self.header, dict(zip(self.columns, taken, strict=True)))
 
 
 @dataclass(frozen=True)
@@ -130,14 +139,33 @@ class Pairs:
         return self.submission[self.targets[0]]
 
     def mean_over_targets(self, metric: Callable[[Column, Column], float]) -> float:
-        return np.float64(
-            np.mean([metric(self.answers[name], self.submission[name]) for name in self.targets])
-        )
+        scores = on_threads(lambda name: metric(self.answers[name], self.submission[name]), self.targets)
+        return np.float64(np.mean(scores))
 
     def matrices(self) -> tuple[np.ndarray, np.ndarray]:
         """Truth and predictions as finite numbers, a column for each target."""
         truth = np.column_stack([self.answers[name].finite() for name in self.targets])
         return truth, np.column_stack([self.submission[name].finite() for name in self.targets])
+
+
+def on_threads(function: Callable[[Any], Result], items: Collection[Any]) -> list[Result]:
+    """`function` of each item, on as many threads as Arrow uses. Of several errors, the first is raised."""
+    if len(items) < 2:
+        return list(map(function, items))
+    faults = np.geterr()
+
+    def call(item: Any) -> Result:
+        with np.errstate(**faults):
+            return function(item)
+
+    with ThreadPoolExecutor(pa.cpu_count()) as threads:
+        return list(threads.map(call, items))
+
+
+def in_blocks(function: Callable[..., Result], *columns: pa.ChunkedArray, rows: int) -> list[Result]:
+    """`function` of each block of rows of the columns. Small blocks keep their work in the cache."""
+    starts = range(0, len(columns[0]), rows)
+    return on_threads(lambda start: function(*(cells.slice(start, rows) for cells in columns)), starts)
 
 
 def print_cells(cells: pa.ChunkedArray) -> pa.ChunkedArray:

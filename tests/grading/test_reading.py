@@ -1,11 +1,14 @@
 import io
 import math
+from unittest.mock import patch
 
 import pandas as pd
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from mlebench_ray.grading import files, reading
+from mlebench_ray.grading.files import BLOCK_BYTES, CsvFile
 from mlebench_ray.grading.inference import MISSING, block_rows
 from mlebench_ray.grading.reading import read_table
 from mlebench_ray.grading.table import InvalidSubmission
@@ -120,6 +123,30 @@ def test_irregular_files_are_split_as_pandas_splits_them(content):
 def test_a_cell_far_from_the_top_changes_the_whole_column(early, late):
     content = ("a,b\n" + f"1,{early}\n" * 12_000 + f"1,{late}\n" + f"1,{early}\n" * 10).encode()
     assert by_us(content) == by_pandas(content)
+
+
+@settings(max_examples=300)
+@given(tables() | raw_files, st.integers(2, 9))
+@example(b"a,b\n1,1\n2,2\n3,0x1f\n", 2)
+@example(b"a,b\r1,0x1f\r2,3\n", 9)
+def test_where_blocks_end_makes_no_difference(content, block_bytes):
+    file = CsvFile(content)
+    with patch.object(files, "BLOCK_BYTES", block_bytes), patch.object(reading, "BLOCK_BYTES", block_bytes):
+        assert by_us(file) == by_pandas(content)
+
+
+@pytest.mark.parametrize("rest", [b"", b"\n", b"x\n", b"\xc3\n"])
+def test_a_character_cut_short_at_the_end_of_a_block_is_not_utf8(rest):
+    content = (b"a,b\n" + b"1,x\n" * BLOCK_BYTES)[: BLOCK_BYTES - 1] + b"\xc3"
+    with pytest.raises(InvalidSubmission, match="not UTF-8"):
+        read_table(content + rest)
+    assert read_table(content + b"\xa9\n")["b"].cells[-1].as_py() == "xé"
+
+
+def test_a_header_or_row_longer_than_a_block_is_read_whole():
+    long = "n" * 2 * BLOCK_BYTES
+    for content in (f"a,b,{long},c\n1,2,3,4\n".encode(), f'a,b\n1,"{long}"\n2,x\n'.encode()):
+        assert by_us(content) == by_pandas(content)
 
 
 def test_line_breaks_in_cells_survive_block_boundaries():

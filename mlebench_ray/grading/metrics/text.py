@@ -3,11 +3,14 @@
 from typing import Literal
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import PositiveInt
 
-from mlebench_ray.grading.table import Pairs
+from mlebench_ray.grading.table import Pairs, in_blocks
 from mlebench_ray.grading.tokens import Keys, Tokens, distinct, firsts, is_among, places_in_groups
+
+ROWS_AT_A_TIME = 8192
 
 
 def exact_match(pairs: Pairs) -> float:
@@ -22,9 +25,13 @@ def levenshtein(pairs: Pairs, non_text: Literal["invalid", "printed"] = "invalid
 
     true = pairs.truth.printed()
     given = pairs.predicted.printed() if non_text == "printed" else pairs.predicted.filled().texts()
-    differs = pc.not_equal(true, given)
-    texts = [cells.filter(differs).to_numpy() for cells in (true, given)]
-    return cpdist(*texts, scorer=Levenshtein.distance, dtype=np.int64, workers=-1).sum() / len(true)
+
+    def total(*block: pa.ChunkedArray) -> int:
+        differs = pc.not_equal(*block)
+        texts = [cells.filter(differs).to_numpy() for cells in block]
+        return cpdist(*texts, scorer=Levenshtein.distance, dtype=np.int64).sum()
+
+    return sum(in_blocks(total, true, given, rows=ROWS_AT_A_TIME)) / len(true)
 
 
 def word_jaccard(
@@ -54,12 +61,18 @@ def micro_f1(pairs: Pairs, unknown_tags: Literal["free", "wrong"] = "wrong") -> 
 
 def map_at_k(pairs: Pairs, k: PositiveInt) -> float:
     """Mean average precision of the first `k` guesses. Every single space ends a guess, empty or not."""
-    guesses = Tokens.split(pairs.predicted, pairs.predicted.printed(), " ", first=k)
-    keys = Keys.of(Tokens.split(pairs.truth, pairs.truth.printed(), " "), guesses)
-    true = distinct(keys.true)
-    right = np.flatnonzero(is_among(keys.given, true))
-    hits = right[firsts(keys.given[right])]
-    rows = guesses.rows[hits]
-    precision = (places_in_groups(rows) + 1) / (guesses.places()[hits] + 1)
-    possible = np.minimum(np.bincount(true // keys.vocabulary), k)
-    return (np.bincount(rows, precision, minlength=len(possible)) / possible).mean()
+
+    def precisions(true_cells: pa.ChunkedArray, given_cells: pa.ChunkedArray) -> np.ndarray:
+        guesses = Tokens.split(pairs.predicted, given_cells, " ", first=k)
+        keys = Keys.of(Tokens.split(pairs.truth, true_cells, " "), guesses)
+        true = distinct(keys.true)
+        right = np.flatnonzero(is_among(keys.given, true))
+        hits = right[firsts(keys.given[right])]
+        rows = guesses.rows[hits]
+        places = hits - np.searchsorted(guesses.rows, rows)
+        possible = np.minimum(np.bincount(true // keys.vocabulary), k)
+        precision = (places_in_groups(rows) + 1) / (places + 1)
+        return np.bincount(rows, precision, minlength=len(possible)) / possible
+
+    blocks = in_blocks(precisions, pairs.truth.printed(), pairs.predicted.printed(), rows=ROWS_AT_A_TIME)
+    return np.concatenate(blocks).mean()
