@@ -10,7 +10,6 @@ from mlebench_ray.analysis.loading import Results
 from mlebench_ray.analysis.medal_grid import MARKS
 
 BINS = 48
-MARGIN = 0.03
 # Leaderboards have long tails of broken entries, which would squeeze every medal into one bar.
 FENCE_IQRS = 1.5
 WORST_SHARE = 0.1
@@ -85,7 +84,7 @@ def _distribution(results: Results, name: str, attempts: list[tuple[int, int, fl
     return Distribution(
         competition_id=name,
         caption=f"{len(teams):,} {who}{hidden}" if len(teams) else f"no leaderboard; thresholds of {who}",
-        ends=(f"{sign * worst:.4g}", f"{sign * best:.4g}"),
+        ends=(f"{sign * worst + 0:.4g}", f"{sign * best + 0:.4g}"),
         bars=bars,
         thresholds=[(place(value), MARKS[ZONES[zone]].colour) for zone, value in thresholds.items()],
         dots=dots,
@@ -93,17 +92,17 @@ def _distribution(results: Results, name: str, attempts: list[tuple[int, int, fl
 
 
 def _axis(teams: np.ndarray, thresholds: list[float], scores: list[float]) -> tuple[float, float]:
-    """Most teams, every threshold, and the scores that lie within twice that span of them."""
+    """Most teams, every threshold, and the scores that lie near those."""
     shown = list(thresholds)
     if len(teams):
         tail, lower, upper = np.quantile(teams, [WORST_SHARE, 0.25, 0.75])
         shown += [max(tail, lower - FENCE_IQRS * (upper - lower)), teams.max()]
     low, high = min(shown), max(shown)
-    reach = 2 * (high - low) or np.inf
+    reach = (0.5 if len(teams) else 2) * (high - low) or np.inf
     shown += [score for score in scores if low - reach <= score <= high + reach]
     low, high = min(shown), max(shown)
-    margin = MARGIN * ((high - low) or abs(high) or 1)
-    return float(low - margin), float(high + margin)
+    # Too narrow a span could not be cut into bins.
+    return float(min(low, high - 1e-9 * max(abs(high), 1))), float(high)
 
 
 def _zone_colour(teams: np.ndarray, thresholds: dict[str, float]) -> str:

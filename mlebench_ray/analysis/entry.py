@@ -1,7 +1,7 @@
 """One configuration's attempts, and the reference's rule for which of them count."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -83,6 +83,14 @@ class Entry:
         covered = (places != GAP).sum(axis=1)
         seeds = (covered.max() or places.shape[1]) if self.pad_missing else covered.min()
         return Grid(self, tuple(competition_ids), places[:, :seeds])
+
+    def restricted_to(self, competition_ids: Sequence[str]) -> "Entry":
+        return replace(
+            self,
+            competitions={name: self.competitions[name] for name in competition_ids},
+            loopholes={name: found for name, found in self.loopholes.items() if name in competition_ids},
+            attempts=self.attempts[self.attempts["competition_id"].isin(competition_ids)],
+        )
 
     def column(self, name: str) -> np.ndarray:
         """A measure of each finished attempt, and last that of a GAP: no submission."""

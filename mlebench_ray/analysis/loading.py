@@ -1,9 +1,10 @@
 """Reads sweep folders into one value, which every other function here takes."""
 
 import contextlib
+import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import pandas as pd
 from mlebench_ray.analysis.entry import MISSING, Entry
 from mlebench_ray.catalog.competition import Competition, competition_ids, load_competition
 from mlebench_ray.catalog.selection import competitions_in, split_name
+from mlebench_ray.documents import suggestion
 from mlebench_ray.errors import MlebenchError, UsageError
 from mlebench_ray.plan.configuration import Configuration
 from mlebench_ray.results.folder import SweepFolder
@@ -19,6 +21,7 @@ from mlebench_ray.results.manifest import CompetitionRecord, Manifest
 from mlebench_ray.results.rows import UNFINISHED
 from mlebench_ray.units import format_duration
 
+MIN_ID_LENGTH = 4
 _ATTEMPT_KEY = ["config_id", "competition_id", "seed"]
 _SAME_RESULT = [*_ATTEMPT_KEY, "status", "score", "any_medal", "started_at", "graded_at"]
 _SNAPSHOT_COLUMNS = [
@@ -48,6 +51,27 @@ class Results:
     def competitions(self) -> dict[str, CompetitionRecord]:
         records = {name: record for entry in self.entries for name, record in entry.competitions.items()}
         return {name: records[name] for name in sorted(records, key=str.lower)}
+
+    def only(self, entry: Entry) -> "Results":
+        return replace(self, entries=(entry,))
+
+    def entry_named(self, name: str) -> Entry:
+        """By its label, its agent, a part of its label, or the start of its id."""
+        wanted = " ".join(name.lower().split())
+        for matches in (
+            lambda entry: entry.label.lower() == wanted,
+            lambda entry: entry.configuration.agent.lower() == wanted,
+            lambda entry: re.search(rf"(?<![\w.]){re.escape(wanted)}(?![\w.])", entry.label.lower()),
+            lambda entry: len(wanted) >= MIN_ID_LENGTH and entry.config_id.startswith(wanted),
+        ):
+            if len(found := list(filter(matches, self.entries))) == 1:
+                return found[0]
+            if found:
+                raise UsageError(
+                    f"{name!r} fits several; choose from: {'; '.join(each.label for each in found)}."
+                )
+        cure = suggestion(name, [entry.label for entry in self.entries], "`report` shows their labels.")
+        raise UsageError(f"No configuration in {self.folders[0].store} is called {name!r}; {cure}")
 
     def snapshots(self, entry: Entry) -> pd.DataFrame:
         """The graded snapshots of the tries that count. `place` is the attempt's row in `entry.finished`."""
@@ -139,13 +163,16 @@ def load_results(urls: Sequence[str], split: str | None = None, pad_missing: boo
     return Results(folders, manifests, tuple(entries), split, pad_missing)
 
 
+def judged_alike(first: CompetitionRecord, second: CompetitionRecord) -> bool:
+    judged_by = {"thresholds", "is_lower_better", "leaderboard"}
+    return first.model_dump(include=judged_by) == second.model_dump(include=judged_by)
+
+
 def _records(folders: Sequence[SweepFolder], manifests: Sequence[Manifest]) -> dict[str, CompetitionRecord]:
     records: dict[str, CompetitionRecord] = {}
     for folder, manifest in zip(folders, manifests, strict=True):
         for name, record in manifest.competitions.items():
-            first = records.setdefault(name, record)
-            judged_by = ("thresholds", "is_lower_better", "leaderboard")
-            if any(getattr(first, field) != getattr(record, field) for field in judged_by):
+            if not judged_alike(records.setdefault(name, record), record):
                 raise UsageError(
                     f"{name} has another leaderboard in {folder.store} than in the folders before it; "
                     "report them separately."

@@ -154,8 +154,21 @@ def _loopholes(entry: Entry) -> Iterator[str]:
 def _provenance(entry: Entry) -> Iterator[str]:
     if entry.is_imported:
         yield "Imported from grading reports: hardware, time and spend are unknown."
+        if odd := list(_unearned(entry)):
+            yield (
+                f"In {counted(len(odd), 'report')}, the medal does not follow from the score and the "
+                f"benchmark's thresholds ({named(sorted(set(odd)))}). It counts as reported."
+            )
     if entry.configuration.edition != "official":
         yield f"Scores of the {entry.configuration.edition} edition are not comparable with published ones."
+
+
+def _unearned(entry: Entry) -> Iterator[str]:
+    for row in entry.finished.itertuples():
+        record = entry.competitions[row.competition_id]
+        medal = record.thresholds.medal(row.score, record.is_lower_better)
+        if not (getattr(row, f"{medal}_medal") if medal else not row.any_medal):
+            yield row.competition_id
 
 
 _ENTRY_CHECKS: tuple[Callable[[Entry], Iterator[str]], ...] = (

@@ -19,7 +19,7 @@ from mlebench_ray.analysis.notes import plot_notes
 from mlebench_ray.analysis.published import CREDIT, LEADERBOARD_SPLITS, standings, widest_split
 from mlebench_ray.analysis.summary import HEADLINE_MEASURES
 
-WIDTH = 8.0
+WIDTH = 7.0
 PUBLISHED_COLOUR = "#c9d0d8"
 _CURVES = {
     "attempts": ("pass@k", "Attempts (k)"),
@@ -107,9 +107,9 @@ def _curves(results: Results, by: Axis) -> Plot | None:
         measures = {name: label for name, label in HEADLINE_MEASURES.items() if points[name].notna().any()}
 
     labels = [wrapped(name) for name in curves]
-    columns = max(1, min(len(labels), 100 // (8 + max(len(line) for line in "\n".join(labels).splitlines()))))
+    columns = max(1, min(len(labels), 88 // (8 + max(len(line) for line in "\n".join(labels).splitlines()))))
     legend_height = 0.2 * math.ceil(len(labels) / columns)
-    plot = Plot.titled(title, WIDTH, 3.2 + legend_height, [*_method(by), *plot_notes(results)])
+    plot = Plot.titled(title, WIDTH, 3.1 + legend_height, [*_method(by), *plot_notes(results)])
     # The legend has a row of its own, so that it covers no curve however many there are.
     layout = plot.add_gridspec(2, len(measures), height_ratios=[2.6, legend_height])
     numbers = _numbers(results.entries, curves, by)

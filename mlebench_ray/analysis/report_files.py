@@ -29,7 +29,7 @@ def save_html(results: Results, path: str | Path, with_logs: bool = True) -> str
 
 
 def save_plots(results: Results, folder: str | Path) -> str:
-    store = output_folder(folder)
+    store = Store(folder)
     for name, plot in all_plots(results).items():
         for file_format in FORMATS:
             store.write(f"{name}.{file_format}", plot.encoded(file_format))
@@ -38,7 +38,7 @@ def save_plots(results: Results, folder: str | Path) -> str:
 
 def save_tables(results: Results, folder: str | Path) -> str:
     """Each table with the report's notes, and as CSV the points of each curve."""
-    store = output_folder(folder)
+    store = Store(folder)
     document = full_document(results)
     notes = tables.every_note(results, document)
     for name, table in tables.every_table(results, document).items():
@@ -50,10 +50,3 @@ def save_tables(results: Results, folder: str | Path) -> str:
         if points["series"].duplicated().any():
             store.write(f"curve_{axis}.csv", as_csv(frame_table(points)).encode())
     return store.url
-
-
-def output_folder(folder: str | Path) -> Store:
-    store = Store(folder)
-    if store.is_local and Path(store.url).is_file():
-        raise UsageError(f"{store} is a file; name a folder.")
-    return store

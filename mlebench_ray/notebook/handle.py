@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from mlebench_ray.analysis.curves import Axis
+    from mlebench_ray.analysis.drawing import Plots
     from mlebench_ray.analysis.loading import Results
 
 
@@ -72,6 +73,7 @@ class Sweep:
         return summary(self._load(split, pad_missing))
 
     def pass_at_k(self, split: str | None = None, pad_missing: bool = False) -> "pd.DataFrame":
+        """Unbiased pass@k for each configuration and k, with its 95% band."""
         from mlebench_ray.analysis.curves import pass_at_k
 
         return pass_at_k(self._load(split, pad_missing))
@@ -83,6 +85,20 @@ class Sweep:
         from mlebench_ray.analysis.curves import scaling
 
         return scaling(self._load(split, pad_missing), by)
+
+    def figures(self, split: str | None = None, pad_missing: bool = False) -> "Plots":
+        """The report's matplotlib figures by name. A notebook shows them all, or the one picked."""
+        from mlebench_ray.analysis.report_files import all_plots
+
+        return all_plots(self._load(split, pad_missing))
+
+    def html(
+        self, path: str | Path, split: str | None = None, pad_missing: bool = False, logs: bool = True
+    ) -> str:
+        """Write the HTML report to `path`, and give its full path or URL."""
+        from mlebench_ray.analysis.report_files import save_html
+
+        return save_html(self._load(split, pad_missing), path, logs)
 
     def _load(self, split: str | None, pad_missing: bool) -> "Results":
         from mlebench_ray.analysis.loading import load_results

@@ -1,0 +1,65 @@
+"""`import` and `export`: from and to the reference's grading reports."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mlebench_ray.cli import options
+from mlebench_ray.cli.commands.report import PadMissing
+from mlebench_ray.cli.output import print_json, say, warn
+
+app = typer.Typer()
+
+
+@app.command("import")
+def import_(
+    reports: Annotated[
+        list[Path], typer.Argument(metavar="REPORT.json...", help="Grading reports, or folders of them.")
+    ],
+    agent: Annotated[str, typer.Option(metavar="NAME", help="What to call the agent.")],
+    out: Annotated[str, typer.Option(metavar="PATH|URL", help="The folder to make, or to add the agent to.")],
+    data_dir: options.DataDir = None,
+    assets: Annotated[
+        str | None,
+        typer.Option(metavar="PATH", help="A copy of the reference's repository, for its leaderboards."),
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Make a sweep's folder from the reference's grading reports."""
+    from mlebench_ray.results.importing import import_reports
+
+    attempts = import_reports(reports, agent, out, warn, data_dir, assets)
+    if as_json:
+        print_json({"out": out, "attempts": attempts})
+    else:
+        say(f"Imported {attempts:,} attempts. See them with: mlebench-ray report {out}")
+
+
+@app.command("export")
+def export(
+    urls: Annotated[list[str], typer.Argument(metavar="OUT...", help="The folders or URLs of sweeps.")],
+    to: Annotated[str, typer.Option(metavar="DIR", help="Where the files go.")],
+    agent: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="One configuration, by a part of its label or its id."),
+    ] = None,
+    split: options.Split = None,
+    pad_missing: PadMissing = False,
+    as_json: options.Json = False,
+) -> None:
+    """Write a grading report for each seed, the leaderboard row, and a disclosure."""
+    from mlebench_ray.analysis.export import export
+    from mlebench_ray.analysis.loading import load_results
+    from mlebench_ray.analysis.notes import all_notes
+    from mlebench_ray.analysis.table_formats import as_text
+
+    results = load_results(urls, split, pad_missing)
+    results = results.only(results.entry_named(agent)) if agent else results
+    exported = export(results, to)
+    for note in all_notes(results):
+        warn(note)
+    if as_json:
+        print_json({"folders": [folder for folder, _ in exported]})
+    else:
+        say("\n\n".join(f"{as_text(row)}\nThe files are in {folder}" for folder, row in exported))
