@@ -64,6 +64,7 @@ class DiskWatch:
         self._root = root
         self._processes = processes
         self._free_at_start = _free(root)
+        self._needed = _level(root, NEEDED_AT_START)
         self._reserve = _level(root, RESERVE)
         self._allowance = _level(root, ALLOWANCE)
         self._full = _level(root, FULL)
@@ -76,20 +77,26 @@ class DiskWatch:
     def check(self, *, final: bool = False) -> None:
         free = _free(self._root)
         self.was_full |= _is_below(free, self._full)
-        if self.must_stop or not _is_below(free, self._reserve):
+        if self.must_stop or not _is_below(free, self._needed):
             return
         if not final and time.monotonic() < self._count_due:
             return
         began = time.monotonic()
-        half_of_loss = Amount._make(
-            (before - now) / 2 if now < reserve else math.inf
-            for before, now, reserve in zip(self._free_at_start, free, self._reserve, strict=True)
+        took_reserve = _is_below(free, self._reserve) and holds(
+            self._root, self._half_of_loss(free, self._reserve), self._processes()
         )
-        if holds(self._root, half_of_loss, self._processes()):
-            unfair = Amount._make(map(max, half_of_loss, self._allowance))
-            self.filled_by_agent = holds(self._root, unfair, self._processes())
-            self.too_small = not self.filled_by_agent and not final
+        # Even while the reserve lasts, since no other attempt could start on this node.
+        unfair = Amount._make(map(max, self._half_of_loss(free, self._needed), self._allowance))
+        self.filled_by_agent = holds(self._root, unfair, self._processes())
+        self.too_small = took_reserve and not (self.filled_by_agent or final)
         self._count_due = time.monotonic() + 4 * (time.monotonic() - began)
+
+    def _half_of_loss(self, free: Amount, level: Amount) -> Amount:
+        """Since the start, of whichever is below `level`."""
+        return Amount._make(
+            (before - now) / 2 if now < least else math.inf
+            for before, now, least in zip(self._free_at_start, free, level, strict=True)
+        )
 
     def fault(self) -> NodeFault:
         return NodeFault(f"The disk of {self._root.parent} ran out of room during the attempt; {_CURE}.")

@@ -18,6 +18,7 @@ from mlebench_ray.text import one_line
 
 # Well away from the ports that an agent's own servers take.
 GATEWAY_PORT, PROXY_PORT = 25001, 25002
+_AT_A_LIMIT = ("timeout", "out_of_memory")
 
 
 class Outside:
@@ -82,6 +83,11 @@ class Outside:
             variables |= server.environment(ports[port]) if server else {}
         return variables
 
+    def note_end(self, status: Status) -> None:
+        """Before the servers close."""
+        if self._gateway:
+            self._gateway.agent_ran_out = status in _AT_A_LIMIT
+
     def save(self, artifacts: Store) -> None:
         if self._gateway:
             self._gateway.meter.transcript.save(artifacts)
@@ -90,10 +96,10 @@ class Outside:
 
     def completed(self, outcome: Outcome) -> Outcome:
         """With the spend and our notes. Raises if a provider failed the agent."""
-        ending = self._gateway.meter.ending if self._gateway else None
+        # An agent that is refused a call may exit before it is stopped, which changes nothing.
+        ending = self._gateway.meter.ending if self._gateway and outcome.status not in _AT_A_LIMIT else None
         if self.fault and not ending:
             raise self.fault
-        # An agent that is refused a call may exit before it is stopped, which changes nothing.
         notes = [note for server in (self._gateway, self._proxy) if server for note in server.notes()]
         notes = [one_line(Redactor(self.values_to_redact).text(note)) for note in notes]
         facts = {"status": ending or outcome.status, "notes": [*outcome.notes, *notes]}

@@ -13,6 +13,7 @@ import psutil
 
 from mlebench_ray.attempt.journal import Journal
 from mlebench_ray.attempt.outcome import NETWORK_LOG_KEY
+from mlebench_ray.attempt.pacing import Pace
 from mlebench_ray.attempt.proxy_rules import WEB_PORTS, Greeting, is_public, objection_to
 from mlebench_ray.attempt.serving import serving
 from mlebench_ray.plan.hosts import host_name
@@ -21,7 +22,6 @@ from mlebench_ray.units import KIB, MIB
 MAX_HEAD_BYTES = 64 * KIB
 MAX_LOG_BYTES = 64 * MIB
 MAX_HOSTS_NOTED = 10
-REFUSALS_PER_S = 20
 HEAD_S = 60
 CONNECT_S = 10  # for each address
 _NO_PROXY = "localhost,127.0.0.1,::1"
@@ -76,7 +76,7 @@ class Proxy:
         self._ports = ports
         self._refusals = 0
         self._refused_hosts: list[str] = []
-        self._refusing = asyncio.Lock()
+        self._pace = Pace()
         self._visits: set[asyncio.Task[None]] = set()
 
     def serving(self) -> contextlib.AbstractContextManager[Path]:
@@ -178,8 +178,7 @@ class Proxy:
             and len(self._refused_hosts) < MAX_HOSTS_NOTED
         ):
             self._refused_hosts.append(visit.host)
-        async with self._refusing:  # slows a caller that retries in a tight loop
-            await asyncio.sleep(1 / REFUSALS_PER_S)
+        await self._pace.before_refusal()
         body = f"The sandbox's proxy did not connect: {refusal}.\n".encode()
         head = f"HTTP/1.1 {refusal.status.value} {refusal.status.phrase}\r\nContent-Length: {len(body)}\r\n"
         writer.write(f"{head}Content-Type: text/plain\r\nConnection: close\r\n\r\n".encode() + body)

@@ -102,6 +102,7 @@ class _Attempt:
                 sandbox.start(contract.command(request, sandbox.view), environment)
                 self._begin_snapshots(stack, clock)
                 outcome = supervise(sandbox, clock, request.time_limit_s, disk, stop, self.outside.ending)
+                self.outside.note_end(outcome.status)
                 outcome.peak_memory_bytes = sandbox.peak_memory_bytes
         except NodeFault:
             with contextlib.suppress(StoreFault):
@@ -170,10 +171,7 @@ class _Attempt:
             notes.append(f"No hardware stands behind GPU {', '.join(logical)}.")
         if self.log.bytes_left_out:
             notes.append(f"{format_size(self.log.bytes_left_out)} from the middle of the log were left out.")
-        if self.validator.refusals:
-            notes.append(f"Validator calls refused for coming too fast: {self.validator.refusals}.")
-        if self.validator.faults:
-            notes.append(f"Validator calls that failed on our side: {self.validator.faults}.")
+        notes += self.validator.notes()
         if self.snapshots and self.snapshots.failures:
             notes.append(f"Snapshots that could not be stored: {self.snapshots.failures}.")
         if self.snapshots and self.snapshots.count == MAX_SNAPSHOTS:

@@ -10,7 +10,9 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from pathlib import Path
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 
+from mlebench_ray.attempt.pacing import Pace
 from mlebench_ray.units import KIB
 
 Server = Callable[[socket.socket], contextlib.AbstractAsyncContextManager[None]]
@@ -39,7 +41,13 @@ def serving(path: Path, server: Server) -> Iterator[Path]:
 
 
 @contextlib.asynccontextmanager
-async def web_server(app: web.Application, listener: socket.socket) -> AsyncIterator[None]:
+async def web_server(app: web.Application, listener: socket.socket, pace: Pace) -> AsyncIterator[None]:
+    @web.middleware
+    async def paced(request: web.Request, handler: Handler) -> web.StreamResponse:
+        await pace.before_request()
+        return await handler(request)
+
+    app.middlewares.append(paced)
     # An agent's malformed requests must not fill the node's logs.
     silent = logging.Logger(__name__, level=logging.CRITICAL)
     runner = web.AppRunner(

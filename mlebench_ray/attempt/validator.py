@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import tempfile
 import threading
-import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from pathlib import Path
@@ -14,6 +13,7 @@ from aiohttp import BodyPartReader, web
 from aiohttp.http import HttpProcessingError
 
 from mlebench_ray.attempt.collect import MAX_SUBMISSION_BYTES
+from mlebench_ray.attempt.pacing import Credit, Pace
 from mlebench_ray.attempt.serving import serving, web_server
 from mlebench_ray.units import KIB, MIB, format_size
 
@@ -39,20 +39,28 @@ class Validator:
         self._folder = folder
         self._max_bytes = max_bytes
         self._one_at_a_time = asyncio.Lock()
-        self._credit = float(BURST_CALLS)
-        self._credited_at = time.monotonic()
+        self._credit = Credit(BURST_CALLS, CALLS_PER_S)
+        self._pace = Pace()
 
     def serving(self) -> contextlib.AbstractContextManager[Path]:
         """Gives the Unix socket that it listens on."""
         app = web.Application()
         app.add_routes([web.get("/health", _health), web.post("/validate", self._handle)])
-        return serving(self._folder / "validator.sock", lambda listener: web_server(app, listener))
+        return serving(
+            self._folder / "validator.sock", lambda listener: web_server(app, listener, self._pace)
+        )
+
+    def notes(self) -> list[str]:
+        counts = {"refused for coming too fast": self.refusals, "that failed on our side": self.faults}
+        notes = [f"Validator calls {what}: {count}." for what, count in counts.items() if count]
+        return notes + self._pace.notes("validator")
 
     async def _handle(self, request: web.Request) -> web.Response:
-        if not self._admit():
+        if self._credit.left() < 1:
             self.refusals += 1
-            await asyncio.sleep(0.1)  # slows a caller that retries in a tight loop
+            await self._pace.before_refusal()
             return _reply(TOO_OFTEN, 429, {"Retry-After": "1"})
+        self._credit.spend(1)
         self.calls += 1
         async with self._one_at_a_time:
             try:
@@ -64,15 +72,6 @@ class Validator:
                 self.faults += 1
                 return _reply(UNAVAILABLE, 503)
         return _reply(VALID if reason is None else f"Submission invalid! {reason}")
-
-    def _admit(self) -> bool:
-        now = time.monotonic()
-        self._credit = min(self._credit + (now - self._credited_at) * CALLS_PER_S, BURST_CALLS)
-        self._credited_at = now
-        if self._credit < 1:
-            return False
-        self._credit -= 1
-        return True
 
     async def _receive(self, request: web.Request, upload: IO[bytes]) -> web.Response | None:
         """Write the form's file to `upload`, or give the refusal."""

@@ -25,7 +25,7 @@ def is_within(name: str, domains: Iterable[str]) -> bool:
 
 
 def allowed_host(text: str) -> str:
-    if not (name := host_name(text.removeprefix("*."))):
+    if not (name := host_name(text.removeprefix("*").removeprefix("."))):
         raise ValueError(
             f"{text!r} is not a host's name; write it like pypi.org, with no scheme, port or path"
         )

@@ -56,7 +56,8 @@ class Trial:
 
     def spawn(self, script, *, wrapper=(), env=None, **settings):
         """The process prints the outcome or the fault as JSON."""
-        request = self.request(script, **settings).model_dump_json()
+        request = self.request(script, **settings)
+        request = json.dumps(request.model_dump(mode="json") | {"secrets": request.secrets})
         command = [*wrapper, sys.executable, "-m", "tests.attempt.helpers", request, str(self.artifacts)]
         return subprocess.Popen(
             command, cwd=REPOSITORY, env=os.environ | (env or {}), stdout=subprocess.PIPE, text=True

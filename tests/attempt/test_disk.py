@@ -35,13 +35,14 @@ def test_too_little_room_at_the_start_is_our_fault(trial):
 @pytest.mark.parametrize(
     "script",
     [
+        "head -c 92M /dev/zero > /tmp/a; sleep 100",
         "head -c 97M /dev/zero > /tmp/a; sleep 100",
         "cat /dev/zero > a",
         python(
             "import tempfile, time; f = tempfile.TemporaryFile(); f.write(bytes(97 << 20)); time.sleep(100)"
         ),
     ],
-    ids=["nearly", "wholly", "with-a-deleted-file"],
+    ids=["so-that-no-other-can-start", "nearly", "wholly", "with-a-deleted-file"],
 )
 def test_an_agent_that_fills_the_disk_is_to_blame(trial, script):
     found = result(on_small_disk(trial, SUBMIT + script))

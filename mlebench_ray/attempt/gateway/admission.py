@@ -18,6 +18,8 @@ DIALECT_OF_PATH = {
 }
 FREE_PATHS = ("responses/input_tokens", "messages/count_tokens")
 ANTHROPIC_VERSION = "2023-06-01"
+# Parsed, a few bytes of JSON can take a hundred times their size, and outside the agent's memory cap.
+MAX_SEPARATORS = 2_000_000
 
 _PASSED_HEADERS = ("anthropic-version", "anthropic-beta", "openai-beta")
 # These and the fields below include what aggregators and self-hosted servers add to the dialects.
@@ -61,6 +63,9 @@ class Call:
 
 
 def admit(path: str, headers: Mapping[str, str], content: bytes, terms: ModelTerms) -> Call:
+    if len(content) > MAX_SEPARATORS and sum(map(content.count, b",[{")) > MAX_SEPARATORS:
+        limit = f"{MAX_SEPARATORS:,} commas and opening brackets"
+        raise Refusal(413, "request_too_large", f"A request may hold {limit} at most.")
     try:
         request = json.loads(content)
         if not isinstance(request, dict):

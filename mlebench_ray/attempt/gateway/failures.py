@@ -79,7 +79,10 @@ class Patience:
     @classmethod
     def within(cls, time_limit_s: float) -> "Patience":
         """An outage may take a fiftieth of the agent's time."""
-        return cls(outage_s=max(time_limit_s / 50, cls.first_outage_s))
+        share_s = time_limit_s / 50
+        return cls(
+            outage_s=max(share_s, cls.first_outage_s), last_calls_s=min(max(share_s, cls.last_calls_s), 600)
+        )
 
     def pause_s(self, failures: int, failure: Failure) -> float:
         pause = min(self.first_pause_s * 2 ** min(failures - 1, 20), self.longest_pause_s)

@@ -44,6 +44,7 @@ class Meter:
         self._tokens, self._usd = 0, 0.0  # these two include guesses
         self._dearest: tuple[int, float] | None = None
         self._under_way = 0
+        self._is_closed = False
         self._room = asyncio.Condition()
         self._counts: Counter[str] = Counter()
         self._last_error: dict[str, str] = {}
@@ -53,6 +54,8 @@ class Meter:
         """Near a limit calls go one by one, so that many at once do not pass it by more than one would."""
         async with self._room:
             await self._room.wait_for(self._has_room)
+            if self._is_closed:
+                raise Refusal(503, "attempt_ended", "The attempt ended before the call was sent.")
             self.ending = self.ending or self._limit_reached(self._tokens, self._usd)
             if self.ending:
                 whose = "sweep" if self.ending == "cancelled" else "attempt"
@@ -65,9 +68,16 @@ class Meter:
             async with self._room:
                 self._room.notify_all()
 
+    def close(self) -> None:
+        """Calls that still wait for their turn are neither sent nor held against the agent."""
+        self._is_closed = True
+
     def record(self, call: Call, status: int | None, reply: dict[str, Any], **facts: Any) -> None:
         """`status` is None for a call that the provider got, but had not answered when we left."""
-        encoded = json.dumps(reply).encode()
+        try:
+            encoded = json.dumps(reply).encode()
+        except RecursionError:  # a reply may repeat the request's tools, however deeply they nest
+            encoded = b"{}"
         facts = {"model": call.model, "endpoint": call.path, "status": status, **facts}
         if (status is None or status < 300) and call.path not in FREE_PATHS:
             facts |= self._charge(call, tokens_of(call.dialect, reply), encoded)

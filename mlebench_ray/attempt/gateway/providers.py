@@ -45,8 +45,8 @@ class Provider:
                 f"The model {model} needs {key_name}, which is never stored; export it where you launch or "
                 f"resume the sweep, or {url_name} for a server of your own."
             )
-        if not re.fullmatch("[!-~]*", key):
-            raise UsageError(f"{key_name} holds a space or an unusual character; export the key alone.")
+        if not re.fullmatch("[!-~]*", key) or key.startswith(("'", '"')):
+            raise UsageError(f"{key_name} holds a space, a quote or an odd character; export the key alone.")
         return cls(name, base_url, key)
 
     def variables(self) -> dict[str, str]:
@@ -63,9 +63,10 @@ class Provider:
     def credentials(self, dialect: str) -> dict[str, str]:
         if not self.key:
             return {}
+        bearer = {"Authorization": f"Bearer {self.key}"}
         if self.name == "anthropic" and dialect == "messages":
-            return {"x-api-key": self.key}
-        return {"Authorization": f"Bearer {self.key}"}
+            return bearer | {"x-api-key": self.key}  # its older clients send the one, its newer the other
+        return bearer
 
     def node_proxy(self) -> str | None:
         """The node's own way out, where its variables name one."""

@@ -1,5 +1,6 @@
 """Reads a streamed reply event by event, and puts it together in the shape of a plain one."""
 
+import contextlib
 import json
 import re
 from collections.abc import Callable
@@ -22,7 +23,7 @@ _TEXTS = (
 
 def json_object(content: bytes) -> dict[str, Any] | None:
     try:
-        value = json.loads(content)
+        value = json.loads(content, parse_constant=lambda _: None)  # NaN has no place in a transcript
     except (ValueError, RecursionError):
         return None
     return value if isinstance(value, dict) else None
@@ -56,9 +57,10 @@ class StreamReader:
 
     def reply(self) -> dict[str, Any]:
         """It has `usage` only if the stream came as far as the final count."""
-        return _joined(
-            {key: value for key, value in self._reply.items() if key != "usage" or self._is_counted}
-        )
+        reply = {key: value for key, value in self._reply.items() if key != "usage" or self._is_counted}
+        with contextlib.suppress(RecursionError):  # it repeats a request that nests very deeply
+            return _joined(reply)
+        return reply
 
     def _read(self, event: bytes) -> bool:
         data = b"\n".join(line[5:] for line in event.splitlines() if line.startswith(b"data:"))

@@ -21,16 +21,16 @@ from mlebench_ray.attempt.gateway.prices import find_tariff
 from mlebench_ray.attempt.gateway.providers import Provider
 from mlebench_ray.attempt.gateway.upstream import Upstream
 from mlebench_ray.attempt.outcome import Spend
+from mlebench_ray.attempt.pacing import Pace
 from mlebench_ray.attempt.serving import serving, web_server
 from mlebench_ray.errors import InfraFault
 from mlebench_ray.plan.models import ModelTerms, name_of, provider_of
 from mlebench_ray.units import MIB, format_duration, format_size
 
 MAX_REQUEST_BYTES = 32 * MIB
-MAX_CALLS_AT_ONCE = 16
+MAX_CALLS_AT_ONCE = 64
 LARGE_REQUEST_BYTES = 4 * MIB
 MAX_LARGE_CALLS_AT_ONCE = 2
-REFUSALS_PER_S = 20
 UPLOAD_STALL_S = 60
 CONNECT_S = 15
 SILENCE_S = 65 * 60  # a provider may think for an hour before its first byte
@@ -58,6 +58,7 @@ class Gateway:
         tariffs = {model: find_tariff(model, provider, terms.prices) for model, provider in providers.items()}
         self.key = f"sk-gateway-{token_hex(16)}"
         self.meter = Meter(terms, tariffs, folder, allowance_usd, on_spend, secrets)
+        self.agent_ran_out = False  # of time or memory, so that it did not end because of a provider
         self._terms = terms
         self._folder = folder
         self._patience = patience
@@ -67,9 +68,8 @@ class Gateway:
         }
         self._places = asyncio.Semaphore(MAX_CALLS_AT_ONCE)
         self._large_places = asyncio.Semaphore(MAX_LARGE_CALLS_AT_ONCE)
-        self._refusing = asyncio.Lock()
+        self._pace = Pace()
         self._calls: set[asyncio.Task[web.StreamResponse]] = set()
-        self._agent_has_ended = False
 
     @property
     def fault(self) -> InfraFault | None:
@@ -100,14 +100,14 @@ class Gateway:
             for model, upstream in self._upstreams.items()
             if upstream.retries
         ]
-        return [*retries, *self.meter.notes()]
+        return [*retries, *self.meter.notes(), *self._pace.notes("gateway")]
 
     @contextlib.asynccontextmanager
     async def _serve(self, listener: socket.socket) -> AsyncIterator[None]:
         app = web.Application()
         app.router.add_route("*", "/{path:.*}", self._handle)
         timeout = aiohttp.ClientTimeout(sock_connect=CONNECT_S, sock_read=SILENCE_S)
-        async with aiohttp.ClientSession(timeout=timeout) as session, web_server(app, listener):
+        async with aiohttp.ClientSession(timeout=timeout) as session, web_server(app, listener, self._pace):
             for upstream in self._upstreams.values():
                 upstream.open(session)
             yield
@@ -115,9 +115,9 @@ class Gateway:
 
     async def _conclude(self) -> None:
         """Calls under way are paid for, so they get time to report their usage."""
-        self._agent_has_ended = True
+        self.meter.close()
         for upstream in self._upstreams.values():
-            upstream.note_agent_ended()
+            upstream.note_agent_ended(self.agent_ran_out)
         await self._await_or_cancel(set(self._calls), self._patience.last_calls_s)
         if not (self.fault or self.meter.ending or self._stop.is_set()):
             verdicts = {asyncio.create_task(upstream.conclude()) for upstream in self._upstreams.values()}
@@ -151,8 +151,7 @@ class Gateway:
         except Refusal as refusal:
             self.meter.record_refusal(path, refusal)
             response = response_of(error_of_ours(refusal.status, str(refusal), refusal.code))
-        async with self._refusing:  # slows a caller that retries in a tight loop
-            await asyncio.sleep(1 / REFUSALS_PER_S)
+        await self._pace.before_refusal()
         return response
 
     def _check_key(self, request: web.Request) -> None:
@@ -175,7 +174,7 @@ class Gateway:
         async with self._large_places if is_large else contextlib.nullcontext(), self._places:
             call = await self._receive(request, path)
             async with self.meter.turn():
-                if self._agent_has_ended or request.transport is None:
+                if request.transport is None:
                     return web.Response(status=503)  # nobody is left to read a reply
                 return await Exchange(request, call, self._upstreams[call.model], self.meter).run()
 

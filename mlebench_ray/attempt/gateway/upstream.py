@@ -53,6 +53,8 @@ class Upstream:
         self._well_at = 0.0
         self._outage_s = 0.0
         self._outage: Failure | None = None  # proven, and the agent has had no reply since
+        self._unanswered_since: float | None = None
+        self._is_excused = False
 
     def open(self, session: aiohttp.ClientSession) -> None:
         self._session = session
@@ -88,13 +90,19 @@ class Upstream:
             self._note_failure()
         elif call.path not in FREE_PATHS:
             self._failures, self._working_dialect = 0, call.dialect
-            self._outage = None if is_delivered else self._outage
+            if is_delivered:
+                self._outage = self._unanswered_since = None
 
-    def note_agent_ended(self) -> None:
+    def note_agent_ended(self, ran_out: bool) -> None:
+        """An outage that could be borne in the middle of a full run does not void it at the end either."""
+        lost_s = time.monotonic() - (self._unanswered_since or time.monotonic())
+        self._is_excused = ran_out and bool(self._working_dialect) and lost_s < self._patience.outage_s
         self._agent_ended.set()
 
     async def conclude(self) -> None:
         """An agent that ended while the provider was failing may have ended because of it."""
+        if self._is_excused:
+            return
         if self._failures and not self._outage:
             await self._examine()
         if self._outage and not self.fault:
@@ -103,6 +111,7 @@ class Upstream:
     def _note_failure(self) -> None:
         if not self._failures:
             self._failing_since = time.monotonic()
+        self._unanswered_since = self._unanswered_since or self._failing_since
         self._failures += 1
 
     async def _bear_with(self, failure: Failure) -> bool:
@@ -124,7 +133,7 @@ class Upstream:
         asked_at, outage_before = time.monotonic(), self._outage_s
         async with self._probing:
             began, probes = time.monotonic(), 0
-            while not self.fault and self._well_at < asked_at:
+            while not (self.fault or self._is_excused) and self._well_at < asked_at:
                 probed_at, probes = time.monotonic(), probes + 1
                 if not (failure := await self._probe()):
                     self._well_at, self._failures = time.monotonic(), 0
@@ -134,7 +143,7 @@ class Upstream:
                     self._outage = failure
                     await self._pause(self._patience.pause_s(probes, failure))
                     self._outage_s += time.monotonic() - probed_at
-                else:
+                elif not self._is_excused:
                     self.fault = self._fault_of(failure)
         return self._outage_s > outage_before
 

@@ -1,0 +1,98 @@
+"""A gateway in front of a scripted provider, with the official clients on its socket and no sandbox."""
+
+import contextlib
+import json
+import tempfile
+import threading
+from pathlib import Path
+
+import anthropic
+import httpx2
+import openai
+
+from mlebench_ray.attempt.gateway.failures import Patience
+from mlebench_ray.attempt.gateway.server import Gateway
+from mlebench_ray.plan.models import ModelTerms, Price
+from tests.gateway.provider import KEY, Provider
+
+QUESTION = [{"role": "user", "content": "Hello?"}]
+DIALECTS = ("chat", "responses", "messages")
+QUICK = {
+    "outage_s": 20,
+    "first_outage_s": 0.1,
+    "rate_limit_s": 20,
+    "quiet_s": 0.1,
+    "first_pause_s": 0.002,
+    "longest_pause_s": 0.02,
+}
+TERMS = {
+    "model": "openai/main",
+    "aux_models": ["anthropic/aux"],
+    "prices": [
+        Price.parse("openai/main=1000,5000,100,2000"),
+        Price.parse("anthropic/aux=1000,5000,100,2000"),
+    ],
+}
+
+
+class Bench:
+    def __init__(self, provider, gateway, http):
+        self.provider = provider
+        self.gateway = gateway
+        self.http = http
+        settings = {"api_key": gateway.key, "http_client": http, "max_retries": 0, "timeout": 60}
+        self.openai = openai.OpenAI(base_url="http://localhost/v1", **settings)
+        self.anthropic = anthropic.Anthropic(base_url="http://localhost", **settings)
+        self.transcript = []  # once the block has ended
+
+    @property
+    def spend(self):
+        return self.gateway.meter.spend
+
+    def ask(self, dialect="chat"):
+        if dialect == "chat":
+            reply = self.openai.chat.completions.create(model="main", messages=QUESTION)
+            return reply.choices[0].message.content
+        if dialect == "responses":
+            return self.openai.responses.create(model="main", input=QUESTION).output_text
+        return self.anthropic.messages.create(model="aux", max_tokens=9, messages=QUESTION).content[0].text
+
+    def stream(self, dialect="chat"):
+        """The pieces of text as they come."""
+        if dialect == "chat":
+            with self.openai.chat.completions.create(model="main", messages=QUESTION, stream=True) as chunks:
+                yield from (chunk.choices[0].delta.content or "" for chunk in chunks)
+        elif dialect == "responses":
+            with self.openai.responses.stream(model="main", input=QUESTION) as events:
+                yield from (event.delta for event in events if event.type == "response.output_text.delta")
+        else:
+            with self.anthropic.messages.stream(model="aux", max_tokens=9, messages=QUESTION) as events:
+                yield from events.text_stream
+
+    def post(self, body=None, path="chat/completions", *, timeout=60, **fields):
+        content = json.dumps({"model": "main", "messages": QUESTION} | fields) if body is None else body
+        return self.http.post(f"/v1/{path}", content=content, timeout=timeout)
+
+
+@contextlib.contextmanager
+def bench(script=("Hello.",), *, key=KEY, variables=None, patience=None, allowance_usd=None, **terms):
+    """Leaving the block is the agent's end, after which the books are final."""
+    with Provider(script, key) as provider, tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        stop = threading.Event()
+        gateway = Gateway(
+            ModelTerms(**TERMS | terms),
+            provider.environment | (variables or {}),
+            Path(folder),
+            Patience(**QUICK | (patience or {})),
+            allowance_usd=allowance_usd,
+            stop=stop,
+        )
+        with gateway.serving() as socket:
+            transport = httpx2.HTTPTransport(uds=str(socket), verify=False, limits=httpx2.Limits())
+            headers = {"Authorization": f"Bearer {gateway.key}"}
+            with httpx2.Client(transport=transport, base_url="http://localhost", headers=headers) as http:
+                found = Bench(provider, gateway, http)
+                found.stop = stop
+                yield found
+        lines = Path(folder, "transcript.jsonl").read_text().splitlines()
+        found.transcript += [json.loads(line) for line in lines]

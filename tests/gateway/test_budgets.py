@@ -1,0 +1,119 @@
+"""Dollars and limits. With the bench's prices, a scripted call takes 120 tokens and 20 cents."""
+
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx2
+import pytest
+
+from mlebench_ray.attempt.gateway.prices import find_tariff
+from mlebench_ray.attempt.gateway.providers import Provider
+from mlebench_ray.attempt.gateway.tokens import Tokens
+from mlebench_ray.plan.models import Price, provider_of
+from tests.gateway.helpers import bench
+from tests.gateway.provider import Reply
+
+THOUSAND = Tokens(input=1000, output=0)
+
+
+def tariff(model, url="http://127.0.0.1/v1", prices=()):
+    """The URL is only matched against the table."""
+    return find_tariff(model, Provider(provider_of(model), url, "key"), map(Price.parse, prices))
+
+
+def slowly(call):
+    time.sleep(0.05)
+    return "Hello."
+
+
+@pytest.mark.parametrize(
+    ("limit", "ending"),
+    [
+        ({"max_cost_usd": 2}, "budget_exhausted"),
+        ({"max_tokens": 1200}, "budget_exhausted"),
+        ({"allowance_usd": 2}, "cancelled"),
+        ({"allowance_usd": 2, "max_cost_usd": 2}, "budget_exhausted"),
+    ],
+)
+def test_many_calls_at_once_stop_where_one_by_one_would(limit, ending):
+    with bench(slowly, **limit) as b, ThreadPoolExecutor(20) as threads:
+        statuses = sorted(threads.map(lambda _: b.post().status_code, range(20)))
+    assert statuses == [200] * 10 + [402] * 10
+    assert (len(b.provider.calls), b.gateway.meter.ending) == (10, ending)
+
+
+def test_far_from_the_limit_calls_go_side_by_side():
+    together = threading.Barrier(4, timeout=30)
+
+    def script(call):
+        if call.number:
+            together.wait()
+        return "Hello."
+
+    with bench(script, max_cost_usd=100) as b, ThreadPoolExecutor(4) as threads:
+        b.ask()
+        assert list(threads.map(lambda _: b.ask(), range(4))) == ["Hello."] * 4
+    assert b.spend.cost_usd == pytest.approx(1)
+
+
+def test_a_call_that_the_agent_left_waiting_is_neither_sent_nor_held_against_it():
+    hold = threading.Event()
+    with bench([Reply("onetwo", hold=hold)], max_tokens=1) as b:
+        first = b.stream()
+        next(first)
+        with pytest.raises(httpx2.ReadTimeout):
+            b.post(timeout=0.3)
+        first.close()
+        threading.Timer(0.5, hold.set).start()
+    assert (len(b.provider.calls), b.spend.input_tokens, b.gateway.meter.ending) == (1, 100, None)
+
+
+def test_a_provider_that_reports_no_usage_gives_unknown_and_still_meets_the_limit():
+    with bench([Reply("Hello.", with_usage=False)], max_tokens=300) as b:
+        statuses = [b.post().status_code for _ in range(6)]
+    assert (statuses[0], statuses[-1]) == (200, 402)
+    assert (b.spend.input_tokens, b.spend.cost_usd) == (None, None)
+
+
+def test_one_model_without_a_price_makes_the_cost_unknown_but_not_the_tokens():
+    with bench(prices=[Price.parse("openai/main=1,1")]) as b:
+        b.ask("chat")
+        b.ask("messages")
+    assert (b.spend.input_tokens, b.spend.cost_usd) == (200, None)
+    assert b.gateway.notes() == ["No price is known for anthropic/aux; give --price."]
+
+
+def test_the_table_has_the_makers_published_prices():
+    assert tariff("openai/o1-preview")(Tokens(10**5, 10**5)) == pytest.approx(1.5 + 6)
+    cached = Tokens(10_000, 1000, cached=4000, cache_write=3000, cache_write_1h=1000)
+    expected = (3000 * 3 + 4000 * 0.3 + 2000 * 3.75 + 1000 * 6 + 1000 * 15) / 1e6
+    assert tariff("anthropic/claude-sonnet-4-5")(cached) == pytest.approx(expected)
+
+
+def test_the_price_follows_the_tier_and_the_seller():
+    flex = Tokens(input=1000, output=0, service={"service_tier": "flex"})
+    assert tariff("openai/gpt-5")(flex) == pytest.approx(tariff("openai/gpt-5")(THOUSAND) / 2)
+    assert tariff("openai/deepseek-chat", "https://api.deepseek.com/v1")(THOUSAND) > 0
+    assert tariff("openai/deepseek-chat") is None
+
+
+def test_the_users_price_wins_and_may_be_zero():
+    assert tariff("openai/gpt-4o", prices=["openai/gpt-4o=0,0"])(THOUSAND) == 0
+    assert tariff("openai/own", prices=["openai/own=2,8"])(Tokens(1000, 0, cached=1000)) == 0.002
+
+
+def test_pricing_opens_no_socket_and_starts_no_thread():
+    source = """
+import sys
+def forbid(event, _):
+    if event in ("socket.connect", "socket.getaddrinfo", "socket.sendto", "_thread.start_new_thread"):
+        raise SystemExit(event)
+sys.addaudithook(forbid)
+from mlebench_ray.attempt.gateway.prices import Provider, Tokens, find_tariff
+print(find_tariff("openai/gpt-4o", Provider("openai", "http://127.0.0.1/v1", ""), [])(Tokens(10**6, 0)))
+"""
+    done = subprocess.run([sys.executable, "-c", source], capture_output=True, text=True)
+    assert (done.stdout, done.stderr) == ("2.5\n", "")
