@@ -86,6 +86,7 @@ class _Attempt:
     def run(self, on_start: Callable[[], None], stop: threading.Event) -> Outcome:
         request = self.request
         contract.furnish(self.workspace.home, request)
+        self.provisions.furnish(self.workspace.home)
         try:
             with contextlib.ExitStack() as stack:
                 cores = stack.enter_context(reserve_cores(request.cpus))
