@@ -1,0 +1,131 @@
+"""`audit`: flag attempts that a person should look at."""
+
+import contextlib
+import os
+import shutil
+import sys
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from mlebench_ray.cli import options, output
+from mlebench_ray.errors import MlebenchError, UsageError
+
+if TYPE_CHECKING:
+    from mlebench_ray.integrity.audit import Audit
+    from mlebench_ray.integrity.batches import Spread
+    from mlebench_ray.integrity.judging import Bill
+
+app = typer.Typer()
+
+ATTEMPTS_WORTH_RAY = 500
+MAX_WARNINGS = 5
+
+
+@app.command("audit")
+def audit(
+    out: options.SweepFolder,
+    corpus: Annotated[
+        str | None,
+        typer.Option("--corpus", metavar="DIR", help="Public solutions in DIR/ID/*, in place of Kaggle's."),
+    ] = None,
+    model: Annotated[
+        str | None,
+        typer.Option("--model", metavar="PROVIDER/NAME", help="The model that is asked about rule-breaking."),
+    ] = None,
+    price: Annotated[
+        str | None,
+        typer.Option("--price", metavar="MODEL=IN,OUT", help="Its dollars for a million tokens."),
+    ] = None,
+    max_cost: Annotated[
+        float | None, typer.Option("--max-cost", metavar="USD", help="The most to spend on it. Default: 20.")
+    ] = None,
+    medals_only: Annotated[
+        bool, typer.Option("--medals-only", help="Ask it only about attempts that won a medal.")
+    ] = False,
+    piece_size: Annotated[
+        int | None,
+        typer.Option("--piece-size", metavar="N", help="Characters of text in one call. Default: 128000."),
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Estimate the cost, and do nothing.")] = False,
+    evidence: Annotated[
+        bool, typer.Option("--evidence", help="Print the passages behind each flag.")
+    ] = False,
+    data_dir: Annotated[
+        str | None,
+        typer.Option(
+            "--data-dir", metavar="PATH|URL", help="Holds the notebook lists. Default: the sweep's."
+        ),
+    ] = None,
+    assets: Annotated[
+        str | None,
+        typer.Option("--assets", metavar="PATH|URL", help="A copy of the reference's repository."),
+    ] = None,
+    address: Annotated[
+        str | None,
+        typer.Option("--address", metavar="ADDRESS", help="The Ray cluster to work on, or `local`."),
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Check a sweep for plagiarism and rule-breaking. A flag is for a person, and changes no score."""
+    from mlebench_ray.integrity import summary
+    from mlebench_ray.integrity.audit import Audit, AuditOptions
+
+    for flag, value in {"--corpus": corpus, "--data-dir": data_dir, "--assets": assets}.items():
+        if value is not None and not value.strip():
+            raise UsageError(f"{flag} is empty; give a path or a URL.")
+    wishes = AuditOptions(corpus, data_dir, assets, model, price, max_cost, medals_only, piece_size)
+    job = Audit(out, wishes, os.environ, output.note if sys.stderr.isatty() else lambda _: None)
+    # Ray tells of lost workers on standard output.
+    with contextlib.redirect_stdout(sys.stderr), _spread(job, address) as spread:
+        estimate, kept = job.estimate(spread)
+        if job.judge and not (dry_run and not as_json):
+            output.note(_estimate_text(estimate, kept))
+        if not dry_run:
+            job.require_affordable(estimate)
+            findings = job.run(spread)
+    bills = {"estimate": asdict(estimate) | {"kept_answers": kept}}
+    if dry_run:
+        return output.print_json(bills) if as_json else output.say(_estimate_text(estimate, kept))
+
+    warnings = list(dict.fromkeys(job.warnings))
+    for warning in warnings[:MAX_WARNINGS]:
+        output.warn(f"plagiarism: {warning}")
+    if len(warnings) > MAX_WARNINGS:
+        output.warn(f"plagiarism: {len(warnings) - MAX_WARNINGS} more like these; the findings name them.")
+    if as_json:
+        spent = asdict(job.judge.spent) if job.judge else None
+        output.print_json(
+            {"attempts": list(summary.attempt_documents(job.rows, findings)), **bills, "spent": spent}
+        )
+    else:
+        output.print_table(summary.COUNTS_HEADER, summary.counts(findings))
+        width = shutil.get_terminal_size((160, 0)).columns if evidence else None
+        output.say("\n".join(summary.flag_lines(job.rows, findings, width)))
+        if job.judge:
+            output.say(f"Spent: {_bill_text(job.judge.spent)}.")
+    if job.failures:
+        raise MlebenchError(f"{job.failures[0]} What could be checked is stored.")
+    return None
+
+
+def _spread(job: "Audit", address: str | None) -> "contextlib.AbstractContextManager[Spread]":
+    from mlebench_ray.integrity.batches import in_this_process
+
+    if address is None and len(job.rows) < ATTEMPTS_WORTH_RAY:
+        return contextlib.nullcontext(in_this_process)
+    from mlebench_ray.cluster.auditing import on_ray
+
+    return on_ray(job.folder.store, address)
+
+
+def _estimate_text(estimate: "Bill", kept: int) -> str:
+    return f"Estimate: {_bill_text(estimate)}. Answers kept from earlier audits: {kept:,}."
+
+
+def _bill_text(bill: "Bill") -> str:
+    cost = "at an unknown price (give --price)" if bill.cost_usd is None else f"${bill.cost_usd:,.2f}"
+    return (
+        f"{bill.calls:,} calls, {bill.input_tokens:,} input and {bill.output_tokens:,} output tokens, {cost}"
+    )
