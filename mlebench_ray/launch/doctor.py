@@ -84,10 +84,9 @@ def _ask(node: "Node", data_dir: str | None, out: str | None) -> list[Finding]:
 
     environment = NodeEnvironment.of_launcher(is_embedded=False)
     gpus, runs_attempts = node.resources.get("GPU", 0), bool(node.resources.get("CPU"))
+    arguments = (environment, _title(node), data_dir, out, gpus, runs_attempts)
     try:
-        return on_nodes([node], _check_there, environment, _title(node), data_dir, out, gpus, runs_attempts)[
-            0
-        ]
+        return on_nodes([node], _check_there, *arguments)[0]
     except MlebenchError as error:
         return [Finding(node=_title(node), check="ray", level="problem", detail=str(error))]
 

@@ -22,7 +22,7 @@ import yaml
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-TIMEOUT_S = 600
+TIMEOUT_S = 300
 VARIABLES = {
     "AWS_ENDPOINT_URL": "http://127.0.0.1:5000",
     "AWS_ACCESS_KEY_ID": "testing",
@@ -51,6 +51,7 @@ from ray.scripts.scripts import main
 
 ray_constants.ENABLE_RAY_CLUSTER = True
 services.node_ip_address_from_perspective = lambda *_: "{address}"
+services.resolve_ip_for_localhost = lambda host: host
 if sys.argv[1] == "start":
     sys.argv += ["--dashboard-agent-listen-port=0", "--min-worker-port=0", "--max-worker-port=0"]
 sys.exit(main())
@@ -82,11 +83,13 @@ class Cloud:
         self.common.mkdir()
         (self.common / "addresses").touch()
         _write_script(self.common / "connect", _CONNECT.format(common=self.common))
-        serve = f"ip link set lo up; exec {_program('moto_server')} -H 127.0.0.1 -p 5000"
+        moto = os.environ.get("MOTO_SERVER")
+        assert moto, "moto is missing; run `export MOTO_SERVER=$(.ci/install-moto FOLDER)`."
+        serve = f"ip link set lo up; exec {shlex.quote(moto)} -H 127.0.0.1 -p 5000"
         self._network = self._spawn(
             ["unshare", "--net", "--pid", "--fork", "--kill-child", "sh", "-c", serve],
             "moto",
-            os.environ | {"MOTO_EC2_LOAD_DEFAULT_AMIS": "false"},
+            {"PATH": SYSTEM_PATH, "MOTO_EC2_LOAD_DEFAULT_AMIS": "false"},
         )
         wait_for(lambda: "Running on" in (root / "moto.log").read_text())
         self.laptop = self._machine("laptop")
@@ -96,6 +99,7 @@ class Cloud:
         for name in yaml.safe_load((REPOSITORY / "cluster.yaml").read_text())["file_mounts"].values():
             copy = shutil.copytree if (REPOSITORY / name).is_dir() else shutil.copy
             copy(REPOSITORY / name, self.checkout / name)
+        shutil.copy(REPOSITORY / "cluster.yaml", self.checkout)
 
     def add_node(self):
         address = f"127.0.0.{len(self.nodes) + 1}"
@@ -138,8 +142,14 @@ class Cloud:
 
     def run(self, *command, env=None, status=0):
         process = self.start(*command, env=env)
-        stdout, stderr = process.communicate(timeout=TIMEOUT_S)
-        assert process.returncode == status, f"{command}\n{stdout[-4000:]}\n{stderr[-4000:]}"
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.communicate(timeout=TIMEOUT_S)
+        stdout, stderr = _end(process)
+        if process.returncode != status:
+            logs = self.nodes[0].glob("tmp/ray/session_2*/logs/monitor.*")
+            texts = [stdout, stderr, *(log.read_text() for log in logs)]
+            tails = "\n---\n".join(text[-3000:] for text in texts)
+            raise AssertionError(f"{command} ended with {process.returncode}:\n{tails}")
         return subprocess.CompletedProcess(command, status, stdout, stderr)
 
     def aws(self, service, operation, **arguments):
@@ -213,4 +223,4 @@ def _write_script(path, text):
 def _end(process):
     if process.poll() is None:
         os.killpg(process.pid, signal.SIGKILL)
-    process.communicate()
+    return process.communicate()

@@ -71,7 +71,8 @@ def _send(pipe: IO[bytes] | None, parts: list[bytes]) -> bool:
 def _require_same_release(theirs: str, file: str) -> None:
     if theirs != release():
         raise MlebenchError(
-            f"The head has mlebench-ray {theirs} and this is {release()}; run `ray up {file}` to install it."
+            f"The head has mlebench-ray {theirs} and this is {release()}; "
+            f"install {theirs} here, or run `ray up {file}` when no sweep is running."
         )
 
 

@@ -10,7 +10,7 @@ from pydantic import SecretStr
 
 from mlebench_ray.catalog.competition import Competition
 from mlebench_ray.cli.remote.calling import call_head
-from mlebench_ray.cli.remote.messages import Folder, Place, Request
+from mlebench_ray.cli.remote.messages import Folder, Place, Request, source_digests
 from mlebench_ray.datasets.credentials import Credentials, find_credentials
 from mlebench_ray.errors import UsageError
 from mlebench_ray.locations import bundled
@@ -43,6 +43,7 @@ def sweep(cluster: Path, spec: SweepSpec, flags: Flags) -> int:
     request = _request(cluster, "sweep", flags, parcels)
     request.spec = spec.model_dump(mode="json") | {"out": out, "data_dir": data_dir, "list_file": None}
     request.places = places
+    request.sources = source_digests()
     request.secrets = inputs.secrets() if is_real else {}
     request.needs_ray = request.outlives_terminal = is_real
     return call_head(request, [content for _, content in parcels])
@@ -55,6 +56,7 @@ def prepare(cluster: Path, competitions: list[Competition], flags: Flags) -> int
     request.places += [] if data_dir else [Place(flag="--data-dir", url=None)]
     if not flags.get("--from") and any(each.source == "kaggle" for each in competitions):
         request.secrets = _kaggle_variables()
+    request.sources = source_digests()
     request.needs_ray = request.outlives_terminal = True
     return call_head(request, [content for _, content in parcels])
 
@@ -65,7 +67,8 @@ def on_sweep(cluster: Path, command: str, operands: list[str], flags: Flags) -> 
     request = _request(cluster, command, flags)
     request.operands = [out, *operands[1:]]
     request.places.append(Place(flag="OUT", url=out))
-    request.needs_ray = command == "regrade"
+    if command == "regrade":
+        request.needs_ray, request.sources = True, source_digests()
     request.outlives_terminal = command in ("regrade", "cancel")
     return call_head(request)
 

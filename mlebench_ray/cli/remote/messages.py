@@ -3,10 +3,13 @@
 The head greets, gets a `Request` on one line and then the bytes of its folders, and sends replies.
 """
 
+import hashlib
 import importlib.metadata
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
+
+from mlebench_ray.locations import PACKAGE
 
 # Starts every reply, since the head's login scripts may print too.
 MARK = b"\x1emlebench-ray "
@@ -35,6 +38,7 @@ class Request(BaseModel):
     spec: dict[str, Any] | None = None
     folders: list[Folder] = []
     places: list[Place] = []
+    sources: dict[str, str] = Field(default_factory=dict, repr=False)  # for the head to compare with its own
     needs_ray: bool = False
     outlives_terminal: bool = False
     secrets: dict[str, str] = Field(default_factory=dict, repr=False)
@@ -51,3 +55,13 @@ class Reply(BaseModel):
 
 def release() -> str:
     return importlib.metadata.version("mlebench-ray")
+
+
+def source_digests() -> dict[str, str]:
+    """Without the built-in agents and competitions, which are compared when they are used."""
+    names = (path.relative_to(PACKAGE) for path in PACKAGE.rglob("*.py"))
+    return {
+        name.as_posix(): hashlib.sha256((PACKAGE / name).read_bytes()).hexdigest()
+        for name in names
+        if name.parts[0] not in ("agents", "competitions")
+    }

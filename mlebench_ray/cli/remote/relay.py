@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import BinaryIO
 
-from mlebench_ray.cli.remote.messages import Folder, Place, Reply, Request, release
+from mlebench_ray.cli.remote.messages import Folder, Place, Reply, Request, release, source_digests
 from mlebench_ray.cli.remote.running import Run, lasting_run, passing_run
 from mlebench_ray.cluster.connection import cluster_address, connected
 from mlebench_ray.cluster.head import not_up
@@ -39,6 +39,7 @@ def _serve(incoming: BinaryIO) -> int:
     references = [(folder.kind, _receive(folder, incoming)) for folder in request.folders]
     agents = [name for kind, name in references if kind == "agent"]
     competitions = [name for kind, name in references if kind == "competition"]
+    _warn_of_other_code(request)
     _check_cluster(request)
     if request.store_access:
         from mlebench_ray.cluster.shipping import NodeEnvironment
@@ -64,6 +65,16 @@ def _receive(folder: Folder, incoming: BinaryIO) -> str:
         raise EOFError
     path = unpacked(folder.sha256, folder.folder_name, lambda: content)
     return f"{path}:{folder.name}" if folder.kind == "agent" else str(path)
+
+
+def _warn_of_other_code(request: Request) -> None:
+    here = source_digests() if request.sources else {}
+    if changed := [name for name, digest in sorted(request.sources.items()) if here.get(name) != digest]:
+        warning = (
+            f"Warning: The head runs the code of the last `ray up`, and your mlebench_ray/{changed[0]} "
+            f"differs; to use yours, run `ray up {request.cluster_file}` when no sweep is running.\n"
+        )
+        _reply(Reply(kind="stderr", text=warning))
 
 
 def _check_cluster(request: Request) -> None:

@@ -1,0 +1,93 @@
+import json
+import socket
+
+import pytest
+
+from mlebench_ray.launch import checkup
+from mlebench_ray.launch.checkup import HERE, check_credentials, check_machine
+from mlebench_ray.launch.doctor import check_nodes
+from mlebench_ray.sandbox.choice import bubblewrap_problem
+from mlebench_ray.store import Store
+from tests.s3 import bucket, s3  # noqa: F401
+
+
+def by_check(findings):
+    return {each.check: each for each in findings}
+
+
+def test_the_command_reports_each_check_changes_nothing_and_shows_no_secret(cli, tmp_path):
+    keys = {"OPENAI_API_KEY": "secret-1", "KAGGLE_API_TOKEN": "secret-2"}
+    ran = cli("doctor", "--data-dir", tmp_path / "data", "--out", tmp_path / "runs/a", "--json", env=keys)
+    report = json.loads(ran.stdout)
+    levels = {each["check"]: each["level"] for each in report["findings"]}
+    sandbox = levels.pop("sandbox")
+    assert sandbox == "ok" or bubblewrap_problem()
+    assert levels == dict.fromkeys(("gpus", "disk", "data-dir", "out", "kaggle", "models"), "ok")
+    assert (report["ok"], ran.returncode) == ((True, 0) if sandbox == "ok" else (False, 1))
+    assert "secret-" not in ran.stdout + ran.stderr
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_missing_sandbox_is_a_problem_with_its_cure(cli, tmp_path):
+    ran = cli("doctor", "--data-dir", tmp_path, env={"PATH": str(tmp_path)})
+    assert ran.returncode == 1
+    assert "problem  sandbox   bubblewrap is not installed; run `apt-get install bubblewrap`" in ran.stdout
+
+
+def test_a_file_in_place_of_a_folder(tmp_path):
+    (tmp_path / "file").touch()
+    found = by_check(check_machine(HERE, str(tmp_path / "file"), str(tmp_path / "file/runs")))
+    for check in ("data-dir", "out"):
+        assert (found[check].level, found[check].detail) == (
+            "problem",
+            f"{tmp_path}/file is a file; give a folder.",
+        )
+
+
+def test_a_node_folder_that_cannot_be_made(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("MLEBENCH_RAY_NODE_DIR", str(tmp_path / "file/node"))
+    disk = by_check(check_machine(HERE, None, None))["disk"]
+    assert disk.level == "problem"
+    assert "MLEBENCH_RAY_NODE_DIR" in disk.detail
+
+
+def test_gpus_that_ray_offers_and_the_machine_lacks():
+    gpus = by_check(check_machine(HERE, None, None, offered_gpus=99))["gpus"]
+    assert gpus.level == "warning"
+    assert "Ray offers 99 GPU" in gpus.detail
+
+
+def test_a_store_that_lets_two_writers_win(tmp_path, monkeypatch):
+    monkeypatch.setattr(Store, "create", lambda store, key, content: store.write(key, content) or True)
+    out = by_check(check_machine(HERE, None, str(tmp_path)))["out"]
+    assert out.level == "problem"
+    assert "ignores conditional writes" in out.detail
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_missing_credentials_are_only_warnings(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for name in checkup.MODEL_KEYS:
+        monkeypatch.setenv(name, " ")
+    assert [each.level for each in check_credentials()] == ["warning", "warning"]
+
+
+def test_a_cluster_that_does_not_answer():
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        (found,) = check_nodes(None, None, f"127.0.0.1:{closed.getsockname()[1]}")
+    assert (found.check, found.level) == ("ray", "problem")
+    assert "Nothing answers" in found.detail
+
+
+@pytest.mark.cluster
+def test_a_bucket_is_tried_and_left_empty(cli, bucket):  # noqa: F811
+    def levels(**variables):
+        ran = cli("doctor", "--data-dir", f"{bucket}/data", "--out", f"{bucket}/a", "--json", env=variables)
+        found = {each["check"]: each["level"] for each in json.loads(ran.stdout)["findings"]}
+        return found["data-dir"], found["out"]
+
+    assert levels() == ("ok", "ok")
+    assert Store(bucket).fs.find(bucket) == []
+    assert levels(AWS_SECRET_ACCESS_KEY="wrong") == ("problem", "problem")

@@ -1,0 +1,33 @@
+"""examples/own-machines.yaml on two machines that share one folder."""
+
+import json
+
+import pytest
+import yaml
+
+from tests.launching.cloud import REPOSITORY, cloud_of
+from tests.sweeps.helpers import SAMPLE_SCORES, WINE
+
+pytestmark = [pytest.mark.cluster, pytest.mark.timeout(1200)]
+
+
+def test_a_detached_sweep_runs_on_the_worker_and_the_head_needs_no_flag():
+    with cloud_of(nodes=2) as cloud:
+        config = yaml.safe_load((REPOSITORY / "examples/own-machines.yaml").read_text())
+        config["provider"] |= {"head_ip": "127.0.0.1", "worker_ips": ["127.0.0.2"]}
+        (cloud.checkout / "own.yaml").write_text(yaml.safe_dump(config))
+        key = cloud.laptop / "home/.ssh/mlebench-ray"
+        cloud.run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", "../home/.ssh/mlebench-ray")
+        (cloud.common / "authorized_keys").write_text(key.with_suffix(".pub").read_text())
+        cloud.run("ray", "up", "-y", "own.yaml", env={"RAY_UP_enable_autoscaler_v2": "0"})
+
+        out = str(cloud.common / "results")
+        sweep = ["sweep", "-c", WINE, "--agent", "dummy", "--data-dir", cloud.common / "data", "--out", out]
+        assert "Started" in cloud.run("mlebench-ray", *sweep, "--detach", "--cluster", "own.yaml").stdout
+        watched = cloud.run("mlebench-ray", "status", out, "--watch", "--json", "--cluster", "own.yaml")
+        (attempt,) = json.loads(watched.stdout)["attempts"]
+        assert (attempt["status"], attempt["score"]) == ("completed", SAMPLE_SCORES[WINE])
+
+        asked = cloud.run("ray", "exec", "own.yaml", "mlebench-ray doctor --out /tmp/results", status=1)
+        assert "--out /tmp/results is a local path that the node node2 cannot see" in asked.stdout
+        assert f"worker node2 {attempt['node_id'][:6]}:" in asked.stdout

@@ -1,0 +1,203 @@
+"""`--cluster` without a cluster: the real relay, behind an `ssh` that runs its command in another home."""
+
+import json
+import os
+import shutil
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from mlebench_ray.catalog.competition import load_competition
+from mlebench_ray.cli import remote
+from mlebench_ray.cli.remote import calling, forwarding
+from mlebench_ray.cli.remote.running import lasting_run, passing_run
+from mlebench_ray.cluster.head import ssh_command
+from mlebench_ray.errors import MlebenchError, UsageError
+from mlebench_ray.plan.spec import load_spec
+from tests.sweeps.helpers import SUBMIT, WINE, agent
+
+CLUSTER = "provider: {type: local, head_ip: 127.0.0.1, worker_ips: []}\nauth: {ssh_user: me}\n"
+SSH = """#!/bin/bash
+printf '%s\\n' "$@" >{home}/arguments
+cd {home}
+exec setsid --wait env -i HOME={home} RAY_TMPDIR={home} PATH=/usr/bin:/bin bash -c "${{@: -1}}"
+"""
+
+
+@pytest.fixture
+def head(tmp_path, monkeypatch):
+    home = tmp_path / "head"
+    (home / "bin").mkdir(parents=True)
+    (home / ".bashrc").write_text(f"printf 'Welcome, '\nPATH={Path(sys.executable).parent}:/usr/bin:/bin\n")
+    (home / "bin/ssh").write_text(SSH.format(home=home))
+    (home / "bin/ssh").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{home / 'bin'}:{os.environ['PATH']}")
+    return home
+
+
+@pytest.fixture
+def cluster(tmp_path, head):
+    (tmp_path / "cluster.yaml").write_text(CLUSTER)
+    return tmp_path / "cluster.yaml"
+
+
+@pytest.fixture
+def requests(monkeypatch):
+    """What would be sent."""
+    sent = []
+    monkeypatch.setattr(forwarding, "call_head", lambda request, *_: sent.append(request))
+    return sent
+
+
+def test_own_folders_travel_and_standard_output_holds_only_the_reply(cluster, head, tmp_path, capsys):
+    mine = agent(tmp_path / "it's $(mine)", "mine", SUBMIT)
+    wine = shutil.copytree(load_competition(WINE).folder, tmp_path / "my-wine")
+    spec = load_spec(agents=[mine, "dummy"], competitions=[wine, WINE], seeds=3, gpus=1, time_limit="2h")
+
+    assert remote.sweep(cluster, spec, {"--dry-run": True, "--json": True, "--hourly-price": 0.5}) == 0
+
+    printed = capsys.readouterr()
+    forecast = json.loads(printed.out)
+    assert (forecast["attempts"], forecast["gpu_hours"], forecast["cost_usd"]) == (12, 24, 12)
+    assert printed.err == ""
+    assert {path.name for path in head.glob(".cache/mlebench-ray/inputs/*/*")} == {"mine", "my-wine"}
+    assert "mine" not in (head / "arguments").read_text()
+
+
+def test_an_error_and_its_exit_status_come_back(cluster, tmp_path, capsys):
+    out = tmp_path / "--no; such sweep"
+    assert remote.on_sweep(cluster, "status", [str(out)], {}) == 2
+    printed = capsys.readouterr()
+    assert (printed.out, printed.err.count("\n")) == ("", 1)
+    assert str(out) in printed.err
+
+
+def test_a_path_that_the_head_lacks_is_refused(cluster, tmp_path, capsys):
+    assert remote.on_sweep(cluster, "cancel", [str(tmp_path / "laptop/runs")], {}) == 2
+    assert "a local path that the head cannot see; give a bucket" in capsys.readouterr().err
+
+
+def test_a_head_without_ray_starts_none_and_other_code_is_named(cluster, tmp_path, capsys, monkeypatch):
+    edited = forwarding.source_digests() | {"store.py": "edited"}
+    monkeypatch.setattr(forwarding, "source_digests", lambda: edited)
+    assert remote.sweep(cluster, load_spec(agent="dummy", competition=WINE, out=tmp_path / "out"), {}) == 1
+    warning, error = capsys.readouterr().err.splitlines()
+    assert "your mlebench_ray/store.py differs" in warning
+    assert error == f"Error: The cluster of {cluster} is not up; run `ray up {cluster}`."
+
+
+def test_an_edited_built_in_agent_is_refused(cluster, requests, capsys):
+    remote.sweep(cluster, load_spec(agent="dummy", competition=WINE), {"--dry-run": True})
+    requests[0].folders[-1].sha256 = "edited"
+    assert calling.call_head(requests[0]) == 1
+    assert "The head's built-in agent dummy is not the same as yours" in capsys.readouterr().err
+
+
+def test_another_release_is_refused(cluster, monkeypatch):
+    monkeypatch.setattr(calling, "release", lambda: "99")
+    with pytest.raises(MlebenchError, match=r"The head has mlebench-ray .* and this is 99"):
+        remote.on_sweep(cluster, "status", ["s3://bucket/a"], {})
+
+
+def test_a_head_without_the_package_is_named(cluster, head):
+    (head / ".bashrc").write_text("PATH=/nowhere\n")
+    with pytest.raises(MlebenchError, match=r"does not run on the head \(.*not found\); run `ray up"):
+        remote.on_sweep(cluster, "status", ["s3://bucket/a"], {})
+
+
+def test_sshs_own_complaint_is_passed_on(cluster, head):
+    (head / "bin/ssh").write_text("#!/bin/sh\necho 'Permission denied (publickey).' >&2\nexit 255\n")
+    with pytest.raises(MlebenchError, match=r"Cannot reach the head .*\(Permission denied \(publickey\)\)"):
+        remote.on_sweep(cluster, "status", ["s3://bucket/a"], {})
+
+
+@pytest.mark.parametrize(
+    ("settings", "flags", "message"),
+    [
+        ({}, {}, "needs an --out that every node sees"),
+        ({"out": "s3://b/a"}, {"--address": "127.0.0.1:1"}, "give one of them"),
+        ({"out": "s3://b/a", "agent": "dumy"}, {}, "did you mean 'dummy'"),
+    ],
+)
+def test_a_wrong_call_is_refused_before_connecting(cluster, requests, settings, flags, message):
+    with pytest.raises(UsageError, match=message):
+        remote.sweep(cluster, load_spec(**{"agent": "dummy", "competition": WINE} | settings), flags)
+    assert requests == []
+
+
+def test_only_the_secrets_that_a_sweep_needs_are_sent(cluster, requests, tmp_path, monkeypatch):
+    monkeypatch.setenv("MY_TOKEN", "mine")
+    monkeypatch.setenv("OPENAI_API_KEY", "not asked for")
+    config = {"start": "mine/start.sh", "env_vars": {"TOKEN": "${{ secrets.MY_TOKEN }}"}}
+    spec = load_spec(agent=agent(tmp_path, "mine", SUBMIT, config=config), competition=WINE, out="s3://b/a")
+    remote.sweep(cluster, spec, {})
+    remote.sweep(cluster, spec, {"--dry-run": True})
+    assert [request.secrets for request in requests] == [{"MY_TOKEN": "mine"}, {}]
+
+
+def test_kaggles_credentials_go_only_with_a_download(cluster, requests, tmp_path, monkeypatch):
+    (tmp_path / ".kaggle").mkdir()
+    (tmp_path / ".kaggle/credentials.json").write_text('{"refresh_token": "saved"}')
+    monkeypatch.setenv("HOME", str(tmp_path))
+    titanic = [load_competition("spaceship-titanic")]
+    remote.prepare(cluster, titanic, {"--from": "s3://b/zips"})
+    remote.prepare(cluster, [load_competition(WINE)], {})
+    remote.prepare(cluster, titanic, {})
+    assert [bool(request.secrets) for request in requests] == [False, False, True]
+    for name, value in requests[-1].secrets.items():
+        monkeypatch.setenv(name, value)
+    assert remote.forwarded_login().secret.get_secret_value() == "saved"
+
+
+@pytest.fixture
+def stalled(tmp_path):
+    """A command that waits until its spec is written."""
+    os.mkfifo(tmp_path / "spec")
+    return ["sweep", str(tmp_path / "spec")]
+
+
+def test_a_lasting_command_outlives_its_reader_and_is_joined_not_repeated(stalled):
+    with lasting_run(stalled, None, os.environ) as run:
+        assert (run.was_running, run.exit_status()) == (False, None)
+    with lasting_run(stalled, None, os.environ) as run:
+        assert run.was_running
+        Path(stalled[1]).write_text("sedes: 3")
+        while (status := run.exit_status()) is None:
+            time.sleep(0.05)
+        assert status == 2
+        assert "did you mean 'seeds'" in dict(run.new_output())["stderr"]
+
+
+def test_a_passing_command_ends_with_its_reader(stalled):
+    with passing_run(stalled, None, os.environ):
+        spec = open(stalled[1], "wb", buffering=0)  # noqa: PTH123, SIM115 - returns once the command reads
+    with spec, pytest.raises(BrokenPipeError):
+        for _ in range(600):
+            spec.write(b" ")
+            time.sleep(0.05)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is not a cluster's file"),
+        ("agents: [dummy]", "is not a cluster's file"),
+        ("provider: aws", "is not a cluster's file"),
+        ("provider: [", "correct the YAML"),
+        ("kind: RayCluster", "kubectl exec"),
+        (CLUSTER + "docker: {image: x}", "ray attach"),
+    ],
+)
+def test_a_file_of_another_kind_is_named(cluster, content, message):
+    cluster.write_text(content)
+    with pytest.raises(UsageError, match=message):
+        ssh_command(cluster)
+
+
+def test_a_file_saved_on_windows_gives_the_same_command(cluster):
+    plain = ssh_command(cluster)
+    assert plain[-2:] == ["--", "127.0.0.1"]
+    cluster.write_bytes(CLUSTER.replace("\n", "\r\n").encode("utf-8-sig"))
+    assert ssh_command(cluster) == plain
