@@ -3,9 +3,13 @@
 import json
 from datetime import UTC, datetime
 
+from mlebench_ray.analysis.curves import full_document
+from mlebench_ray.analysis.loading import load_results
 from mlebench_ray.catalog import medals
 from mlebench_ray.catalog.medals import Thresholds
+from mlebench_ray.catalog.selection import competitions_in
 from mlebench_ray.plan.configuration import Attempt, Configuration
+from mlebench_ray.results.findings import Evidence, Finding, Passage
 from mlebench_ray.results.folder import SweepFolder
 from mlebench_ray.results.manifest import (
     CompetitionRecord,
@@ -111,3 +115,37 @@ def json_of(done):
 def refusal(done, status=2):
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (status, "", 1), done.stderr
     return done.stderr
+
+
+def add_finding(path, competition_id, seed, check, verdict, config=None, **fields):
+    folder = SweepFolder(path)
+    attempt = Attempt(config or configuration(), competition_id, seed)
+    fields = {"summary": f"{check} is {verdict}", "try_number": 1} | fields
+    finding = Finding(attempt_id=attempt.id, check=check, verdict=verdict, **fields)
+    folder.findings.write(attempt.id, [*folder.findings.rows_of(attempt.id), finding])
+
+
+def evidence(found, matches):
+    piece = Evidence(
+        found=Passage(source="code/train.py", first_line=7, text=found),
+        matches=Passage(source="top.ipynb", text=matches),
+    )
+    return json.dumps([piece.model_dump()])
+
+
+def add_artifacts(path, competition_id, seed, files, config=None):
+    attempt = Attempt(config or configuration(), competition_id, seed)
+    for key, content in files.items():
+        SweepFolder(path).artifacts(attempt.id, 1).write(key, content)
+
+
+def records_of(split):
+    """The catalog's competitions, with the thresholds of LEADERBOARD."""
+    return {
+        each.id: record(splits=each.splits, complexity=each.complexity, category=each.category)
+        for each in competitions_in(split)
+    }
+
+
+def agents_of(*paths, **options):
+    return full_document(load_results([str(path) for path in paths], **options))["agents"]

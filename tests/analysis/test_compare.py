@@ -1,0 +1,82 @@
+import pytest
+
+from mlebench_ray.analysis.compare import compare, comparison_text
+from mlebench_ray.catalog.medals import Thresholds
+from mlebench_ray.errors import UsageError
+from tests.analysis.helpers import GOLD, MISSING, POOR, add_attempts, configuration, json_of, record
+
+STRONG = {"a": [GOLD, GOLD, GOLD], "b": [GOLD, GOLD, POOR], "c": [POOR, POOR, POOR]}
+WEAK = {"a": [GOLD, POOR, POOR], "b": [GOLD, GOLD, GOLD], "c": [POOR, POOR, POOR]}
+
+
+def only(*paths, **options):
+    (comparison,) = compare([str(path) for path in paths], **options)["comparisons"]
+    return comparison
+
+
+def test_the_difference_and_who_accounts_for_it(cli, tmp_path):
+    weak, strong = add_attempts(tmp_path / "weak", WEAK), add_attempts(tmp_path / "strong", STRONG)
+    (comparison,) = json_of(cli("compare", weak, strong, "--json"))["comparisons"]
+    found = comparison["any_medal"]
+    assert found["difference"] == pytest.approx(1 / 9)
+    assert found["over_seeds"][0] < 0 < found["over_seeds"][1]
+    parts = {
+        row["competition_id"]: 9 * row["any_medal"]["contribution"] for row in comparison["by_competition"]
+    }
+    assert list(parts.items()) == [("a", pytest.approx(2)), ("b", pytest.approx(-1)), ("c", 0)]
+    # Each side's variance is (1/3) / 9 a seed, so 2.8016² × (2/27) × 9² = 47.1 seeds are needed.
+    assert (found["is_settled"], found["more_seeds"]) == (False, 48 - 3)
+    assert "about 45 more seeds" in comparison_text(only(weak, strong))
+    assert only(strong, weak)["any_medal"]["difference"] == pytest.approx(-1 / 9)
+
+
+def test_obfuscated_against_plain_pairs_each_agent_with_itself(tmp_path):
+    for agent in ("one", "two"):
+        add_attempts(tmp_path / "plain", {name: [GOLD] * 3 for name in "abc"}, configuration(agent))
+        hidden = configuration(agent, obfuscated=True)
+        add_attempts(tmp_path / "hidden", {name: [POOR] * 3 for name in "abc"}, hidden)
+    comparisons = compare([str(tmp_path / "plain"), str(tmp_path / "hidden")])["comparisons"]
+    assert [each["differs_in"] for each in comparisons] == 2 * [{"obfuscated": [False, True]}]
+    assert [each["second"]["label"] for each in comparisons] == ["one (obfuscated)", "two (obfuscated)"]
+    assert comparisons[0]["any_medal"]["more_seeds"] == 0
+    assert "Any medal: the first is better" in comparison_text(comparisons[0])
+
+
+def test_two_configurations_of_one_sweep(tmp_path):
+    add_attempts(tmp_path, WEAK, configuration(cpus=2))
+    with pytest.raises(UsageError, match="with itself"):
+        only(tmp_path)
+    add_attempts(tmp_path, STRONG, configuration(cpus=12))
+    assert only(tmp_path)["differs_in"] == only(tmp_path, tmp_path)["differs_in"] == {"cpus": [2, 12]}
+    assert only(tmp_path, second="2 cpu")["differs_in"] == {"cpus": [12, 2]}
+    add_attempts(tmp_path, STRONG, third := configuration(cpus=36))
+    with pytest.raises(UsageError, match=r"--first and --second, from: agent \(2 CPU\); agent \(12"):
+        only(tmp_path)
+    assert only(tmp_path, first=third.id[:6], second="Agent (12 CPU)")["differs_in"] == {"cpus": [36, 12]}
+    with pytest.raises(UsageError, match="fits several"):
+        only(tmp_path, first="agent")
+    with pytest.raises(UsageError, match="No configuration"):
+        only(tmp_path, first="absent")
+
+
+def test_only_shared_competitions_count_and_the_rest_are_named(tmp_path):
+    wide = add_attempts(tmp_path / "wide", {"a": [GOLD], "b": [POOR], "z": [MISSING]})
+    fixed = add_attempts(tmp_path / "fixed", {"a": [GOLD], "b": [GOLD]}, configuration(edition="corrected"))
+    text = comparison_text(comparison := only(wide, fixed))
+    assert (comparison["any_medal"]["difference"], comparison["any_medal"]["more_seeds"]) == (0.5, None)
+    for said in ("that only the first has (z)", "editions differ", "needs two seeds"):
+        assert said in text
+    assert "undefined" not in text
+
+
+def test_what_cannot_be_compared_is_refused(tmp_path):
+    whole = add_attempts(tmp_path / "whole", {"a": [GOLD], "b": [GOLD]})
+    gappy = add_attempts(tmp_path / "gappy", {"a": [GOLD], "b": ["infra_failed"]})
+    with pytest.raises(UsageError, match=r"no result in b.*--pad-missing"):
+        only(whole, gappy)
+    assert only(whole, gappy, pad_missing=True)["any_medal"]["difference"] == -0.5
+    with pytest.raises(UsageError, match="share no competition"):
+        only(whole, add_attempts(tmp_path / "apart", {"c": [GOLD]}))
+    easier = {"a": record(thresholds=Thresholds.of([0.1, 0]))}
+    with pytest.raises(UsageError, match="different leaderboards for a"):
+        only(whole, add_attempts(tmp_path / "easier", {"a": [GOLD]}, records=easier))
