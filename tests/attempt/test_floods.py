@@ -1,4 +1,4 @@
-"""An agent that floods all it can reach, beside one that does its work. Each has a slot's process to itself."""
+"""An agent that floods all it can reach, beside one that does its work. Each has its own process."""
 
 import asyncio
 import json

@@ -1,4 +1,4 @@
-"""Whose fault a failed call is. A fault of ours earns another try, so an agent must not be able to cause one."""
+"""Whose fault a failed call is. A fault of ours earns another try, so no agent may cause one."""
 
 import socket
 import threading

@@ -1,4 +1,4 @@
-"""One admitted call: the reply goes to the agent as it comes, and is read to its end whatever the agent does."""
+"""One admitted call: the reply is relayed as it comes, and read to its end whatever the agent does."""
 
 import contextlib
 import time

@@ -1,4 +1,4 @@
-"""Dollars for tokens: the user's price, else that in the table which genai-prices ships. Nothing is fetched."""
+"""Dollars for tokens: the user's price, else that in genai-prices' own table. Nothing is fetched."""
 
 import contextlib
 import functools

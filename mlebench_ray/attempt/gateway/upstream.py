@@ -62,7 +62,7 @@ class Upstream:
     async def send(
         self, call: Call, is_wanted: Callable[[], bool], on_sending: Callable[[bool], None]
     ) -> aiohttp.ClientResponse | Failure:
-        """The start of a reply, or the failure to pass on. `on_sending` hears when the provider has the call."""
+        """The start of a reply, or the failure to pass on. `on_sending` hears when the call is out."""
         is_last = False
         while True:
             async with self._probing:
