@@ -3,7 +3,7 @@
 import contextlib
 import math
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -108,22 +108,39 @@ def read_capacity(is_embedded: bool = False) -> Capacity:
         return Capacity(live, [])
     head = next(node for node in live if HEAD in node.resources)
     gcs_port = ray.get_runtime_context().gcs_address.rpartition(":")[2]
-    config = on_nodes([head], _autoscaler_config, gcs_port)[0]
+    config = on_node(head, _autoscaler_config, gcs_port)
     return Capacity(live, launchable_nodes(config, len(live) - 1), config.get("provider", {}).get("type"))
 
 
-def on_nodes(nodes: list[Node], function: Callable[..., Result], *arguments: Any) -> list[Result]:
-    """Call `function` once on each live node, however busy it is."""
-    task = ray.remote(function)
-    calls = [
-        task.options(num_cpus=0, label_selector={NODE_LABEL: node.name}).remote(*arguments) for node in nodes
-    ]
+def on_node(node: Node, function: Callable[..., Result], *arguments: Any) -> Result:
+    """Call `function` there, however busy the node is."""
+    return _answer(node, _call(node, function, arguments))
+
+
+def on_live_nodes(
+    nodes: list[Node], function: Callable[..., Result], *arguments: Any
+) -> Iterator[tuple[Node, Result]]:
+    """The same on each node. One that is lost meanwhile, as spot nodes are, is left out."""
+    for node, call in [(node, _call(node, function, arguments)) for node in nodes]:
+        try:
+            yield node, _answer(node, call)
+        except MlebenchError:
+            if any(each.name == node.name for each in live_nodes()):
+                raise
+
+
+def _call(node: Node, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    return ray.remote(function).options(num_cpus=0, label_selector={NODE_LABEL: node.name}).remote(*arguments)
+
+
+def _answer(node: Node, call: Any) -> Any:
     try:
-        return ray.get(calls, timeout=PROBE_TIMEOUT_S)
+        return ray.get(call, timeout=PROBE_TIMEOUT_S)
     except ray.exceptions.RayError as error:
         cause = str(error).strip().splitlines()[-1]
         raise MlebenchError(
-            f"A node did not answer ({cause}); check that each is up and has this mlebench-ray installed."
+            f"The node {node.host} did not answer ({cause}); "
+            "check that it is up and has this mlebench-ray installed."
         ) from error
 
 

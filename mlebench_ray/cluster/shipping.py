@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 
 from mlebench_ray.catalog.competition import Competition, load_competition
-from mlebench_ray.cluster.capacity import Capacity, on_nodes
+from mlebench_ray.cluster.capacity import Capacity, on_live_nodes
 from mlebench_ray.errors import MlebenchError, StoreFault, UsageError
 from mlebench_ray.plan.folders import PackedFolder, pack, unpacked
 from mlebench_ray.store import Store
@@ -72,7 +72,7 @@ class ShippedCompetition:
 
 def require_same_release(capacity: Capacity) -> None:
     ours = _release()
-    for node, theirs in zip(capacity.live, on_nodes(capacity.live, _release), strict=True):
+    for node, theirs in on_live_nodes(capacity.live, _release):
         if theirs != ours:
             raise MlebenchError(
                 f"{node.host} has mlebench-ray {theirs} and this is {ours}; install the same."
@@ -89,18 +89,17 @@ def require_shared(flag: str, store: Store, capacity: Capacity) -> None:
         raise UsageError(f"{flag} {store} is on this machine's own disk, which workers cannot see; {cure}")
     try:
         with tempfile.NamedTemporaryFile(dir=folder, prefix=".mlebench-ray-probe-") as probe:
-            seen = on_nodes(capacity.live, os.path.exists, probe.name)
+            seen = list(on_live_nodes(capacity.live, os.path.exists, probe.name))
     except OSError:  # read-only, so its name has to do
-        seen = on_nodes(capacity.live, os.path.exists, store.url)
-    if blind := [node.host for node, sees in zip(capacity.live, seen, strict=True) if not sees]:
+        seen = list(on_live_nodes(capacity.live, os.path.exists, store.url))
+    if blind := [node.host for node, sees in seen if not sees]:
         raise UsageError(f"{flag} {store} is a local path that the node {blind[0]} cannot see; {cure}")
 
 
 def require_reachable(store: Store, key: str, capacity: Capacity, environment: NodeEnvironment) -> None:
     """Refuse a bucket in which some live node cannot look for `key`."""
     if not store.is_local:
-        problems = on_nodes(capacity.live, _problem_reaching, store.url, key, environment)
-        for node, problem in zip(capacity.live, problems, strict=True):
+        for node, problem in on_live_nodes(capacity.live, _problem_reaching, store.url, key, environment):
             if problem:
                 raise MlebenchError(f"On the node {node.host}: {problem}")
 

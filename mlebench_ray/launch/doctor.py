@@ -79,14 +79,14 @@ def _title(node: "Node") -> str:
 
 
 def _ask(node: "Node", data_dir: str | None, out: str | None) -> list[Finding]:
-    from mlebench_ray.cluster.capacity import on_nodes
+    from mlebench_ray.cluster.capacity import on_node
     from mlebench_ray.cluster.shipping import NodeEnvironment
 
     environment = NodeEnvironment.of_launcher(is_embedded=False)
     gpus, runs_attempts = node.resources.get("GPU", 0), bool(node.resources.get("CPU"))
     arguments = (environment, _title(node), data_dir, out, gpus, runs_attempts)
     try:
-        return on_nodes([node], _check_there, *arguments)[0]
+        return on_node(node, _check_there, *arguments)
     except MlebenchError as error:
         return [Finding(node=_title(node), check="ray", level="problem", detail=str(error))]
 

@@ -103,6 +103,12 @@ def test_a_removed_node_costs_a_try_and_its_gpu_hours_are_reported(cluster, star
     assert mlebench_ray.open(out).status().lost_gpu_hours == row["lost_seconds"] / 3600 > 0
 
 
+def test_a_node_that_has_just_vanished_does_not_stop_a_launch(cluster, start, finish):
+    cluster.remove(cluster.add())
+    start()
+    finish(1)
+
+
 def test_after_a_spot_loss_the_retry_passes_over_spot_nodes(cluster, start, finish, out):
     spot = {"gpus": 1, "labels": {"ray.io/market-type": "spot"}}
     doomed = cluster.add(**spot)
