@@ -8,7 +8,8 @@
 cluster_name: mlebench-ray
 auth_mode: token
 
-max_workers: 40
+# Each type has its own limit. Were this one reached, GPU workers would leave no room for a grader.
+max_workers: 1000
 upscaling_speed: 100  # launch all that is asked for at once
 idle_timeout_minutes: 5
 
@@ -76,15 +77,16 @@ available_node_types:
 
   # `--gpus 1 --cpus 8`: a cheap A10G, enough for the lite split.
   gpu-lite:
-    max_workers: 22
+    max_workers: 66
     resources: {CPU: 8, GPU: 1, memory: 29_000_000_000}
     node_config:
       <<: *attempts
       InstanceType: g5.2xlarge
 
-  # The same, tried first. An attempt that loses its node starts again on `gpu-lite`.
+  # The same as spot instances: raise max_workers to use them first. An attempt that loses its node starts
+  # again on `gpu-lite`. Off at first, since Ray keeps asking for them while EC2 refuses, and tries no other.
   gpu-lite-spot:
-    max_workers: 22
+    max_workers: 0
     priority: 1
     labels: {ray.io/market-type: spot}
     resources: {CPU: 8, GPU: 1, memory: 29_000_000_000}
@@ -100,6 +102,9 @@ available_node_types:
     node_config:
       <<: *attempts
       InstanceType: g5.16xlarge
+      BlockDeviceMappings:  # the largest competition, an agent's copy of it, and the next attempt's data
+        - DeviceName: /dev/sda1
+          Ebs: {<<: *disk, VolumeSize: 1500, Iops: 6000, Throughput: 500}
 
 # Named one by one: Ray reads every file below a mount, even an excluded .venv or runs/.
 file_mounts:
@@ -113,9 +118,11 @@ file_mounts:
   ~/mlebench-ray/scripts: scripts
 rsync_exclude: [__pycache__, .venv]
 
-setup_commands:
+# Under `setup_commands`, Ray would run it twice on each worker. Left out, each has a harmful default.
+setup_commands: []
+head_setup_commands: &set_up
   - bash ~/mlebench-ray/scripts/set_up_node.sh
-head_setup_commands: []  # Ray's default would install a boto3 that does not fit s3fs
+worker_setup_commands: *set_up
 
 # Variables that are exported before these commands, such as MLEBENCH_RAY_NODE_DIR, hold for the node.
 head_start_ray_commands:

@@ -28,8 +28,11 @@ file_mounts:
   ~/mlebench-ray/scripts: scripts
 rsync_exclude: [__pycache__, .venv]
 
-setup_commands:
+# If /usr/bin/python3 is older than 3.11, start with PYTHON=/path/to/python.
+setup_commands: []
+head_setup_commands: &set_up
   - bash ~/mlebench-ray/scripts/set_up_node.sh
+worker_setup_commands: *set_up
 
 # Drop --num-cpus=0 and --num-gpus=0 to run attempts on the head too.
 head_start_ray_commands:

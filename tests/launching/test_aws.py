@@ -6,6 +6,7 @@ import shutil
 import signal
 
 import pytest
+import yaml
 
 from tests.launching.cloud import cloud_of, wait_for
 from tests.sweeps.helpers import SAMPLE_SCORES, SUBMIT, WINE, agent
@@ -30,6 +31,9 @@ def cloud():
             Parameters=[{"ParameterKey": "Bucket", "ParameterValue": "bench"}],
             Capabilities=["CAPABILITY_NAMED_IAM"],
         )
+        config = yaml.safe_load((cloud.checkout / "cluster.yaml").read_text())
+        config["available_node_types"]["gpu-lite-spot"]["max_workers"] = 1
+        (cloud.checkout / "cluster.yaml").write_text(yaml.safe_dump(config))
         # Only the laptop has these two folders.
         shutil.copytree(cloud.checkout / "competitions" / WINE, cloud.checkout / "my-wine")
         agent(

@@ -44,6 +44,7 @@ def test_ray_accepts_the_file(config):
 
 def test_none_of_rays_own_set_up_commands_is_left(config):
     """They install a nightly Ray, and a boto3 that does not fit s3fs."""
+    config = prepare_config(config)  # as the head does once more
     ours = ["bash ~/mlebench-ray/scripts/set_up_node.sh"]
     assert config["head_setup_commands"] == config["worker_setup_commands"] == ours
     assert not config["initialization_commands"]
@@ -98,6 +99,10 @@ def test_an_idle_cluster_costs_only_its_head(node_types):
         assert declared["node_config"]["BlockDeviceMappings"][0]["Ebs"]["DeleteOnTermination"]
 
 
+def test_there_is_always_room_for_a_grader(node_types):
+    assert sum(each["max_workers"] for each in node_types.values()) <= read("cluster.yaml")["max_workers"]
+
+
 def test_spot_nodes_say_so(node_types):
     """A retry avoids them by this label."""
     for declared in node_types.values():
@@ -111,16 +116,16 @@ def test_the_standard_and_lite_shapes_each_fill_one_node():
     assert standard.name == "gpu-standard"
     lite = Resources(8, 1, capacity.default_memory(Resources(8, 1, None)))
     rooms = {node.name: node.room_for(lite) for node in capacity.fitting(lite)}
-    assert rooms == {"gpu-lite": 1, "gpu-lite-spot": 1, "gpu-standard": 1}
+    assert rooms == {"gpu-lite": 1, "gpu-standard": 1}
 
 
 def test_disks_hold_the_largest_competition(node_types):
     largest_gb = max(each.size_gb or 0 for each in all_competitions())
-    for declared in node_types.values():
+    for name, declared in node_types.items():
         disk_gb = declared["node_config"]["BlockDeviceMappings"][0]["Ebs"]["VolumeSize"]
         if declared["resources"].get("CPU"):
             assert largest_gb < disk_gb * DEFAULT_SHARE_OF_DISK
-        if declared["resources"].get("prepare"):
+        if name in ("preparer", "gpu-standard"):
             assert 3 * largest_gb < disk_gb
 
 
