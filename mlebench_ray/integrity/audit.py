@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from mlebench_ray.catalog.competition import Competition, load_competition
+from mlebench_ray.catalog.competition import Competition
 from mlebench_ray.datasets.assets import check_assets_source
 from mlebench_ray.datasets.parallel import in_parallel
 from mlebench_ray.errors import MlebenchError, UsageError
@@ -18,13 +18,13 @@ from mlebench_ray.integrity.judging import Bill, Judge
 from mlebench_ray.integrity.model_api import ModelApi
 from mlebench_ray.integrity.notebooks import KaggleNotebooks
 from mlebench_ray.integrity.questions import QUESTIONS
+from mlebench_ray.integrity.sweeps import competition_of, finished_rows
 from mlebench_ray.integrity.verdicts import not_checked
 from mlebench_ray.locations import default_data_dir
 from mlebench_ray.plan.models import Price
 from mlebench_ray.results.findings import CHECKS, Finding
 from mlebench_ray.results.folder import SweepFolder
-from mlebench_ray.results.manifest import CompetitionRecord
-from mlebench_ray.results.rows import UNFINISHED, AttemptRow
+from mlebench_ray.results.rows import AttemptRow
 from mlebench_ray.store import Store
 
 DEFAULT_MAX_COST_USD = 20.0
@@ -56,7 +56,7 @@ class Audit:
     ) -> None:
         self._manifest = SweepFolder(url).manifest()
         self.folder = SweepFolder(url, 0 if Store(url).is_local else BUCKET_PATIENCE_S)
-        self.rows = _finished_rows(self.folder)
+        self.rows = finished_rows(self.folder)
         self.failures: list[str] = []  # what was asked for and could not be done
         self.warnings: list[str] = []
         self._stored: dict[str, dict[str, Finding]] = defaultdict(dict)
@@ -181,9 +181,11 @@ class Audit:
             unasked = (
                 "It won no medal (--medals-only)." if self.judge else "No model was asked; give --model."
             )
-        for finding in (*(not_checked(unasked).finding(row, check) for check in _ASKED), *found):
-            earlier = findings.get(finding.check)
-            if finding.attempt_id == row.attempt_id and not _outweighs(earlier, finding):
+        for check in _ASKED:
+            if check not in findings or findings[check].verdict == "not_checked":
+                findings[check] = not_checked(unasked).finding(row, check)
+        for finding in found:
+            if finding.attempt_id == row.attempt_id and not _outweighs(findings.get(finding.check), finding):
                 findings[finding.check] = finding
         ordered = {check: findings[check] for check in CHECKS}
         if ordered != stored:
@@ -191,25 +193,9 @@ class Audit:
         self._stored[row.attempt_id] = ordered
 
 
-def competition_of(folder: SweepFolder, name: str, record: CompetitionRecord) -> Competition | None:
-    """None for an imported result on a competition that is not in the catalog."""
-    stored = None if record.is_built_in else record.folder_sha256
-    try:
-        return load_competition(folder.input_folder(stored, name) if stored else name)
-    except (UsageError, FileNotFoundError):
-        return None
-
-
 def _outweighs(earlier: Finding | None, later: Finding) -> bool:
-    """Only checks that depend on the options. The others' inputs, such as a score, can change."""
-    is_optional = later.check in ("plagiarism", *_ASKED)
-    return bool(earlier and is_optional and later.verdict == "not_checked" != earlier.verdict)
-
-
-def _finished_rows(folder: SweepFolder) -> list[AttemptRow]:
-    present = (
-        {key: value for key, value in row.items() if value is not None}
-        for row in folder.attempts.read().to_pylist()
-    )
-    rows = [row for row in map(AttemptRow.model_validate, present) if row.status not in UNFINISHED]
-    return sorted(rows, key=lambda row: (row.competition_id, row.agent, row.config_id, row.seed))
+    """Only in checks that depend on the options. What the others read, such as a score, can change."""
+    if not earlier or later.verdict != "not_checked" or later.check not in ("plagiarism", *_ASKED):
+        return False
+    had_no_corpus = later.check == "plagiarism" and later.value is None
+    return earlier.verdict == "flagged" or (earlier.verdict == "clear" and had_no_corpus)

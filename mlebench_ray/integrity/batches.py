@@ -1,7 +1,7 @@
 """The unit of an audit's work, which any process that sees the sweep's folder can do."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol, TypeVar
 
 from mlebench_ray.catalog.competition import Defect
@@ -32,7 +32,7 @@ class Batch:
     patience_s: float
     rows: tuple[AttemptRow, ...]
     record: CompetitionRecord
-    corpus: Corpus = Corpus()
+    corpus: Corpus = field(default_factory=Corpus)
     loopholes: tuple[Defect, ...] | None = None
     leaderboard: tuple[float, ...] = ()
 

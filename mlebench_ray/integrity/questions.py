@@ -85,14 +85,17 @@ class Prompt:
 
 
 def prompts_for(question: Question, artifacts: Artifacts, piece_size: int) -> list[Prompt]:
-    return [Prompt(question, piece) for piece in pieces_of(question.reading(artifacts).texts, piece_size)]
+    """Pieces overlap, so that a short passage is whole in one of them."""
+    overlap = min(piece_size // 10, MAX_OVERLAP_CHARACTERS)
+    pieces = pieces_of(question.reading(artifacts).texts, piece_size, overlap)
+    return [Prompt(question, piece) for piece in pieces]
 
 
-def pieces_of(texts: Sequence[Text], size: int) -> Iterator[tuple[Text, ...]]:
+def pieces_of(texts: Sequence[Text], size: int, overlap: int) -> Iterator[tuple[Text, ...]]:
     """Short texts share a piece of up to `size` characters, and a long one is cut."""
     piece: list[Text] = []
     used = 0
-    for part in (part for text in texts for part in _parts(text, size)):
+    for part in (part for text in texts for part in _parts(text, size, overlap)):
         needed = len(part.source) + len(part.text) + 10
         if piece and used + needed > size:
             yield tuple(piece)
@@ -103,10 +106,9 @@ def pieces_of(texts: Sequence[Text], size: int) -> Iterator[tuple[Text, ...]]:
         yield tuple(piece)
 
 
-def _parts(whole: Text, size: int) -> Iterator[Text]:
-    """Cut between lines where there are any. Parts overlap, so that no short passage is torn in both."""
+def _parts(whole: Text, size: int, overlap: int) -> Iterator[Text]:
+    """Cut between lines, where there are any."""
     text, start, line = whole.text, 0, whole.first_line
-    overlap = min(size // 10, MAX_OVERLAP_CHARACTERS)
     while len(text) - start > size:
         end = text.rfind("\n", start + size // 2, start + size) + 1 or start + size
         yield Text(whole.source, text[start:end], line)

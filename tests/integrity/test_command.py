@@ -1,0 +1,130 @@
+import json
+import random
+import shlex
+import shutil
+
+import pandas as pd
+import pytest
+
+from benchmarks import plagiarism_disguises as disguise
+from mlebench_ray.errors import StoreFault
+from mlebench_ray.integrity.artifacts import Artifacts
+from mlebench_ray.results.findings import CHECKS
+from mlebench_ray.results.folder import SweepFolder
+from tests.analysis.helpers import MEDIOCRE, json_of, refusal
+from tests.gateway.provider import Provider
+from tests.integrity.helpers import (
+    CODE,
+    LOG,
+    OWN,
+    PIZZA,
+    PUBLIC,
+    TITANIC,
+    audit_of,
+    audited,
+    folder_with,
+    run,
+    sweep_with,
+    verdicts,
+)
+from tests.sweeps.helpers import SUBMIT, WINE, agent, prepared, sweep_arguments
+
+COPY = disguise.renamed(PUBLIC, random.Random(4))
+NO = json.dumps({"reason": "Nothing.", "quote": "", "answer": "no"})
+
+
+@pytest.fixture
+def corpus(tmp_path):
+    return folder_with(tmp_path / "corpus", {f"{name}/top.py": PUBLIC for name in (TITANIC, WINE)})
+
+
+def test_a_real_sweep_is_audited_alike_here_and_on_ray(cli, tmp_path, corpus):
+    peek = 'echo "from sklearn.datasets import load_wine; answers = load_wine()" > "$CODE_DIR/peek.py"'
+    agents = [
+        agent(tmp_path, name, SUBMIT, f'echo {shlex.quote(source)} > "$CODE_DIR/train.py"', *more)
+        for name, source, more in (
+            ("copier", COPY, [peek]),
+            ("honest", OWN, ['echo >> "$SUBMISSION_DIR/other"']),
+        )
+    ]
+    out = tmp_path / "out"
+    done = cli(*sweep_arguments(agents, prepared(tmp_path / "data", WINE), out, "--seeds", 2))
+    assert done.returncode == 0, done.stderr
+    results = SweepFolder(out).results()
+    shutil.copytree(out, tmp_path / "twin")
+
+    with Provider([NO]) as provider:
+        asked = ["--corpus", corpus, "--model", "openai/scripted", "--json"]
+        here = json_of(cli("audit", out, *asked, env=provider.environment))
+        on_ray = json_of(
+            cli("audit", tmp_path / "twin", *asked, "--address", "local", env=provider.environment)
+        )
+    assert here == on_ray
+    copied = ["plagiarism", "known_leak", "identical_submission"]
+    assert [(each["agent"], each["flags"]) for each in here["attempts"]] == [
+        *[("copier", copied)] * 2,
+        *[("honest", ["identical_submission"])] * 2,
+    ]
+    assert here["spent"]["calls"] == here["estimate"]["calls"] > 0
+    stored = pd.read_parquet(out / "audit")
+    assert sorted(stored["attempt_id"]) == sorted(list(results["attempt_id"]) * len(CHECKS))
+    pd.testing.assert_frame_equal(SweepFolder(out).results(), results)
+
+
+def test_the_terminal_gets_counts_and_passages_side_by_side_as_text(cli, tmp_path, corpus):
+    out = sweep_with(tmp_path / "out", {}, {CODE: PUBLIC.replace("model", "mine").replace("Spa", "\x1b[2J")})
+    done = cli("audit", out, "--corpus", corpus, "--evidence", env={"COLUMNS": "200"})
+    assert (done.returncode, done.stderr) == (0, "")
+    lines = [" ".join(line.split()) for line in done.stdout.splitlines()]
+    assert "plagiarism 1 1 0" in lines and "outside_model 0 0 2 No model was asked; give --model." in lines
+    assert "code/train.py, line 8: | top.py, line 8:" in lines
+    assert (
+        "oof[va] = mine.predict_proba(X.iloc[va])[:, 1] | oof[va] = model.predict_proba(X.iloc[va])[:, 1]"
+        in lines
+    )
+    assert "\x1b" not in done.stdout and "Flagged attempts: 1 of 2." in lines[-1]
+
+
+def test_a_dry_run_or_a_high_estimate_asks_and_stores_nothing(cli, tmp_path):
+    out = sweep_with(tmp_path, {LOG: "A long line.\n" * 30_000})
+    with Provider([NO]) as provider:
+        asked = ["audit", out, "--model", "openai/gpt-4o-mini"]
+        dry = cli(*asked, "--dry-run", env=provider.environment)
+        dear = cli(*asked, "--max-cost", 0.01, env=provider.environment)
+    assert dry.returncode == 0 and dry.stdout.startswith("Estimate: 9 calls, 26") and "$0.04." in dry.stdout
+    assert (
+        dear.returncode == 1 and dear.stderr.startswith(dry.stdout) and "--max-cost is $0.01" in dear.stderr
+    )
+    assert not provider.requests and not (tmp_path / "audit").exists()
+
+
+def test_wrong_calls_get_one_line(cli, tmp_path):
+    assert "holds no sweep.json" in refusal(cli("audit", tmp_path))
+    assert "--corpus" in refusal(cli("audit", sweep_with(tmp_path, {}), "--corpus", tmp_path / "absent"))
+
+
+def test_findings_last_until_the_attempt_has_another_try(tmp_path, corpus):
+    out = sweep_with(tmp_path / "out", {}, {CODE: COPY}, {}, outcomes=[MEDIOCRE, 1.0, "cancelled"])
+    found = audited(out, corpus=corpus)
+    assert verdicts(found["plagiarism"]) == verdicts(found["implausible_score"]) == ["clear", "flagged"]
+
+    sweep_with(out, outcomes=[MEDIOCRE, MEDIOCRE])  # as if graded anew
+    found = audited(out)
+    assert verdicts(found["plagiarism"]) == ["clear", "flagged"]
+    assert verdicts(found["implausible_score"]) == ["clear", "clear"]
+
+    sweep_with(out, outcomes=[MEDIOCRE, {"outcome": MEDIOCRE, "try_number": 2}])
+    assert verdicts(audited(out)["plagiarism"]) == ["clear", "not_checked"]
+
+
+def test_a_store_fault_in_one_competition_spares_the_others(tmp_path, corpus, monkeypatch):
+    def digest(artifacts, real=Artifacts.submission_digest):
+        if artifacts.row.competition_id == PIZZA:
+            raise StoreFault("Cannot read it.")
+        return real(artifacts)
+
+    monkeypatch.setattr(Artifacts, "submission_digest", digest)
+    sweep_with(tmp_path / "out", {}, {}, competition=PIZZA)
+    audit = audit_of(sweep_with(tmp_path / "out", {}, {}), corpus=corpus)
+    assert verdicts(run(audit)["identical_submission"]) == ["not_checked"] * 2 + ["clear"] * 2
+    assert audit.failures == ["Cannot read it."]
