@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from mlebench_ray.errors import NodeFault
-from mlebench_ray.sandbox.choice import BACKENDS, bubblewrap_problem
+from mlebench_ray.sandbox.choice import BACKENDS
 from mlebench_ray.sandbox.engine import VARIABLE, find_engine
 from mlebench_ray.sandbox.protocol import Image, SandboxSpec
 from mlebench_ray.units import GIB
@@ -48,8 +48,6 @@ def trial_on(request, tmp_path, monkeypatch):
     """Skips where the back end cannot run."""
 
     def make(backend):
-        if backend == "bubblewrap" and (problem := bubblewrap_problem()):
-            pytest.skip(problem)
         if backend != "container":
             return BackendTrial(tmp_path, backend)
         engine, image = request.getfixturevalue("working_engine")

@@ -61,5 +61,7 @@ def test_a_bubblewrap_that_is_refused_namespaces_is_found_out(programs):
     (programs / "bwrap").chmod(0o755)
     with pytest.raises(MlebenchError, match=r"uid map: Permission denied.*namespaces"):
         choose_sandbox("auto", OWN)
+    trial = Trial(programs, "process")
+    trial.sandbox = "bubblewrap"  # asked for from the start, it would skip this test
     with pytest.raises(NodeFault, match="uid map"):
-        Trial(programs, "bubblewrap").run("exit 1")
+        trial.run("exit 1")
