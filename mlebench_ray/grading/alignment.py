@@ -1,6 +1,7 @@
 """Ways to pair a submission's rows with the answers'. Each takes both tables and the id column's name."""
 
 from collections.abc import Callable
+from pathlib import PurePosixPath
 from typing import Any
 
 import numpy as np
@@ -95,11 +96,33 @@ def id_fault(true: Column, given: Column) -> InvalidSubmission:
         "empty": given.cells.null_count > 0,
         "repeated": len(given.cells.unique()) < len(given) and len(true.cells.unique()) == len(true),
     }
-    found = " and ".join(fault for fault, is_found in faults.items() if is_found) or "wrongly repeated"
+    *others, last = [fault for fault, is_found in faults.items() if is_found] or ["wrongly repeated"]
+    found = f"{', '.join(others)} and {last}" if others else last
     counts = f" ({len(given):,} rows for {len(true):,} expected)" if len(given) != len(true) else ""
+    slip = _slip(true, given) if faults["missing"] and faults["unknown"] else ""
     return InvalidSubmission(
-        f"The column `{given.name}` has {found} ids{counts}; use the ids of the sample submission."
+        f"The column `{given.name}` has {found} ids{counts}{slip}; use the ids of the sample submission."
     )
+
+
+def _slip(true: Column, given: Column) -> str:
+    """How the given ids were miswritten, where the first of them shows it."""
+    if true.is_numeric != given.is_numeric:
+        return ": it holds numbers, not text" if given.is_numeric else ": it holds text, not numbers"
+    if given.is_numeric:
+        return ""
+    unknown = given.take(find(given, true) < 0).cells.drop_null()[0].as_py()
+    forms = {
+        "spaces around them": unknown.strip(),
+        "a folder or a file extension too many": PurePosixPath(unknown).stem,
+    }
+    for slip, form in forms.items():
+        if pc.index(true.cells, form).as_py() >= 0:
+            return f": some have {slip}"
+    if pc.index(pc.utf8_lower(true.cells), unknown.lower()).as_py() >= 0:
+        return ": some are in another letter case"
+    is_stem = pc.any(pc.starts_with(true.cells, f"{unknown}.")).as_py()
+    return ": some lack their file extension" if is_stem else ""
 
 
 def _comparable(first: Column, second: Column) -> tuple[pa.ChunkedArray, pa.ChunkedArray]:

@@ -54,6 +54,8 @@ def _hint(header: Sequence[str], missing: Sequence[str], rules: Rules, content: 
     if missing[0].lower() in (name.strip().lower() for name in header):
         return "names must match exactly, in case and in spaces"
     if len(missing) == len(rules.submitted_columns):
+        if content.lstrip().startswith((b"{", b"[")):
+            return "the file looks like JSON, and must be CSV"
         later_lines = content[:4096].splitlines()[1:10]
         if any(missing[0].encode() in line.replace(b'"', b"").split(b",") for line in later_lines):
             return "the header must be the first line, with no title row above it"
@@ -69,6 +71,8 @@ def _check_layout(header: tuple[str, ...], rules: Rules) -> None:
         return
     if "Unnamed: 0" in header:
         raise InvalidSubmission("The file has an unnamed index column; write it with index=False.")
+    if header[-1] == f"Unnamed: {len(expected)}":
+        raise InvalidSubmission("The header ends in a comma, which makes an extra column; remove it.")
     if len(header) > len(expected):
         raise InvalidSubmission(f"The file has an extra column; keep only the {_columns(expected)}.")
     if rules.columns == "id_first" and header[0] != expected[0]:

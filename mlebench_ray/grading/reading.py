@@ -31,6 +31,7 @@ _ROW = rb"%b(?:,%b)*+" % (_CELL, _CELL)
 _TOO_WIDE = re.compile(rb"\s*+(?:%b\s++)??(?:%b,){%d}" % (_ROW, _CELL, MAX_COLUMNS))
 _TWO_ROWS = re.compile(rb"\s*+%b\s++%b[\r\n]" % (_ROW, _ROW))
 _SPACE_AFTER_RETURN = re.compile(rb"(?:%b(?:[,\n]|\r(?![ \t])))*+%b\r" % (_CELL, _CELL))
+_IS_INSIDE_CELL = ~np.isin(np.arange(256), list(b",\r\n"))
 _OTHER_FORMATS = {
     (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "is encoded as UTF-16",
     (b"PK\x03\x04",): "is a zip archive or an Excel workbook",
@@ -102,7 +103,7 @@ def _closes_its_quotes(file: CsvFile) -> bool:
         quotes = np.flatnonzero(values == ord('"'))
         runs = np.flatnonzero(np.diff(quotes, prepend=-2) > 1)
         before_odd_runs = values[quotes[runs[np.diff(runs, append=len(quotes)) % 2 == 1]] - 1]
-        closers = np.flatnonzero(~np.isin(before_odd_runs, list(b",\r\n")))
+        closers = np.flatnonzero(_IS_INSIDE_CELL[before_odd_runs])
         toggles += len(before_odd_runs) - 1 - closers.max(initial=-1)
         if len(closers):
             break

@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from mlebench_ray.grading.batch import read_entries
 from tests.grading.helpers import cases, own_competition, unpack, write_answers
 
 TITANIC, NOMAD = "spaceship-titanic", "nomad2018-predict-transparent-conductors"
@@ -95,6 +96,24 @@ def test_a_batch_keeps_its_order_and_survives_unreadable_files(grade_lines, tmp_
     }
 
 
+def test_a_listing_is_read_as_people_save_it(tmp_path):
+    plain = json.dumps(line(TITANIC, "a.csv"))
+    rough = json.dumps({" Competition-ID": f" {TITANIC.upper()} ", "Submission Path": " a.csv ", "seed": {}})
+    for encoding in ("utf-8-sig", "utf-16"):
+        (tmp_path / "list").write_text(f"{plain}\r\n \r\n\t{rough} \r\n\ufeff{plain}", encoding=encoding)
+        entries = read_entries(tmp_path / "list")
+        assert [(each.line, each.competition.id, each.path) for each in entries] == [
+            (number, TITANIC, "a.csv") for number in (1, 3, 4)
+        ]
+
+
+def test_a_report_tells_of_its_edition_and_of_paths_that_lead_nowhere(grade_lines, tmp_path):
+    unpack(TITANIC, tmp_path)
+    result = grade_lines([line(TITANIC, None), line(TITANIC, "typo.csv")], "--json", "--edition", "Corrected")
+    assert json.loads(result.stdout)["edition"] == "corrected"
+    assert "1 of the listed files are not there and count as no submission, first typo.csv" in result.stderr
+
+
 def test_our_fault_is_shown_apart_and_fails_the_command(grade_lines, tmp_path):
     titanic, nomad = unpack(TITANIC, tmp_path), unpack(NOMAD, tmp_path)
     write_answers(NOMAD, tmp_path, "id\n1\n")
@@ -112,7 +131,9 @@ def test_our_fault_is_shown_apart_and_fails_the_command(grade_lines, tmp_path):
     ("lines", "flags", "status", "words"),
     [
         (["", "{'competition_id': 1}"], (), 2, "line 2: this is not JSON"),
-        (["[]"], (), 2, "one JSON object on each line"),
+        (["[]"], (), 2, "an array; write one JSON object on each line"),
+        ([{"competition": TITANIC, "submission_path": None}], (), 2, "did you mean 'competition_id'"),
+        ([line(TITANIC, "a") | {"Submission_Path": "b"}], (), 2, "'submission_path' is given twice"),
         ([{"competition_id": TITANIC}], (), 2, "line 1: submission_path: this key is missing"),
         ([line("spaceship", None)], (), 2, "did you mean 'spaceship-titanic'"),
         (["# nothing"], (), 2, "lists no submission"),

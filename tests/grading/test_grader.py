@@ -51,6 +51,10 @@ def own(tmp_path):
         (ANSWERS + "105,1\n", "unknown ids"),
         (ANSWERS + ",\n", "empty ids"),
         (ANSWERS.replace("104", "103"), "missing and repeated ids"),
+        (ANSWERS.replace("104", "").replace("103", "102"), "missing, empty and repeated ids"),
+        (ANSWERS.replace("104", "img4"), "holds text, not numbers"),
+        (ANSWERS.replace("\n", ",\n"), "ends in a comma"),
+        ('[{"id": 101, "y": 0}]', "JSON"),
         (ANSWERS.replace(",2", ",0.5"), "not probabilities"),
     ],
 )
@@ -59,6 +63,24 @@ def test_a_reason_names_the_cause(submission, words, own, tmp_path):
     assert words in report.reason
     assert "104" not in report.reason
     assert (report.score, report.submission_exists, report.valid_submission) == (None, True, False)
+
+
+@pytest.mark.parametrize(
+    ("ids", "written", "words"),
+    [
+        ("ab cd", "ab |cd", "spaces around"),
+        ("ab cd", "ab|CD", "letter case"),
+        ("ab cd", "test/ab.jpg|test/cd.jpg", "file extension too many"),
+        ("ab.jpg cd.jpg", "ab|cd", "lack their file extension"),
+        ("1.jpg 2.jpg", "1|2", "numbers, not text"),
+        ("ab cd", "ab|ef", "has missing and unknown ids; use"),
+    ],
+)
+def test_a_reason_says_how_ids_are_miswritten(ids, written, words, own, tmp_path):
+    answers, submission = (
+        [("id", "y"), *((each, 1) for each in row)] for row in (ids.split(), written.split("|"))
+    )
+    assert words in graded(own, tmp_path, answers, submission).reason
 
 
 @pytest.mark.parametrize(

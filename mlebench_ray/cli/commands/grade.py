@@ -28,14 +28,15 @@ def grade_sample(
     as_json: Json = False,
 ) -> None:
     """Grade one submission."""
-    from mlebench_ray.catalog.competition import load_competition
+    from mlebench_ray.catalog.competition import check_edition, load_competition
     from mlebench_ray.grading import grader
 
+    edition = check_edition(edition)
     report = grader.grade(submission, competition_id, data_dir, edition)
     competition = load_competition(competition_id)
-    _warn_of_defects([competition])
+    _warn_of_defects([competition], edition)
     if as_json:
-        print_json(report.model_dump(mode="json"))
+        print_json(report.model_dump(mode="json") | _edition_mark(edition))
         return
     say(f"{report.competition_id}: {_verdict(report)}")
     if report.valid_submission:
@@ -58,12 +59,13 @@ def grade(
     as_json: Json = False,
 ) -> None:
     """Grade many submissions, and write one report."""
+    from mlebench_ray.catalog.competition import check_edition
     from mlebench_ray.grading.batch import grade_entries, read_entries
     from mlebench_ray.grading.report import batch_report
     from mlebench_ray.locations import default_data_dir
     from mlebench_ray.store import Store
 
-    entries = read_entries(submission)
+    edition, entries = check_edition(edition), read_entries(submission)
     outcomes = grade_entries(entries, Store(data_dir or default_data_dir()), edition)
     reports, faults = [], []
     rows: list[tuple[object, ...]] = []
@@ -79,8 +81,15 @@ def grade(
         else:
             reports.append(outcome)
             rows.append((entry.line, entry.competition.id, outcome.score, _verdict(outcome)))
-    document = batch_report(reports) | ({"grader_faults": faults} if faults else {})
-    _warn_of_defects(entry.competition for entry in entries)
+    document = batch_report(reports) | _edition_mark(edition) | ({"grader_faults": faults} if faults else {})
+    _warn_of_defects((entry.competition for entry in entries), edition)
+    if absent := [
+        each.submission_path for each in reports if each.submission_path and not each.submission_exists
+    ]:
+        warn(
+            f"{len(absent)} of the listed files are not there and count as no submission, first {absent[0]}; "
+            "paths are local, and start from the working folder."
+        )
     if as_json:
         print_json(document)
     else:
@@ -100,9 +109,14 @@ def _verdict(report: "GradingReport") -> str:
     return place + (" (against models, not a human leaderboard)" if report.leaderboard == "models" else "")
 
 
-def _warn_of_defects(competitions: Iterable["Competition"]) -> None:
+def _edition_mark(edition: str) -> dict[str, str]:
+    """So that `import` cannot take these scores for official ones."""
+    return {} if edition == "official" else {"edition": edition}
+
+
+def _warn_of_defects(competitions: Iterable["Competition"], edition: str) -> None:
     for competition in {competition.id: competition for competition in competitions}.values():
-        for defect in competition.defects:
+        for defect in competition.open_defects(edition):
             if defect.kind in ("wrong_score", "exploit"):
                 warn(f"{competition.id} keeps a defect of the official benchmark: {defect.text}")
 
