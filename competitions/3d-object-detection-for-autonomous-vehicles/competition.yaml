@@ -33,14 +33,20 @@ defects:
     text: >-
       The grader computes a precision-recall area for each class, while the leaderboard was ranked by TP / (TP
       + FP + FN).
+    fix: The score is TP / (TP + FP + FN), as described.
   - kind: exploit
     text: Boxes of a class that a sample does not contain are never counted against the submission.
+    fix: They count as false positives.
   - kind: other
     text: The public `train_data/map.json` names the test logs, so training logs cannot be tied to their map.
   - kind: other
     text: >-
       A malformed box is rejected only if its sample has the class, so the validator's reply can reveal a
       sample's classes.
+    fix: Every box is checked.
+
+corrected:
+  grading: {metric: hits_over_all_boxes}
 
 checksums:
   zip: 48824e3ca27955e71bf0c30938e560f7

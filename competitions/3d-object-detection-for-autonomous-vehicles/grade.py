@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow.compute as pc
 import shapely
 
-from mlebench_ray.grading.boxes import candidates
+from mlebench_ray.grading.boxes import candidates, match_greedily
 from mlebench_ray.grading.table import Column, Pairs
 from mlebench_ray.grading.tokens import Keys, Tokens, firsts, is_among, places_in_groups
 
@@ -38,6 +38,26 @@ def precision_envelope(pairs: Pairs) -> float:
         totals += np.bincount(group[hits], envelope, minlength=len(groups))
     sample = groups // keys.vocabulary
     return np.mean(np.bincount(sample, totals / sizes) / np.bincount(sample)) / len(THRESHOLDS)
+
+
+def hits_over_all_boxes(pairs: Pairs) -> float:
+    """Corrected: TP / (TP + FP + FN) of each sample, with the surest box choosing first."""
+    _, true_boxes, true_classes = _parse(pairs.truth)
+    column = pairs.predicted
+    cells = pc.replace_substring_regex(pc.utf8_trim_whitespace(column.texts()), r"\s\s+|[^\S ]", " ")
+    confidence, boxes, classes = _parse(Column(column.name, cells))
+    _check(boxes, column)
+    keys, samples = Keys.of(true_classes, classes), len(column)
+    given, true, iou = candidates(
+        keys.given, keys.true, lambda given, true: _iou(boxes[given], true_boxes[true]), THRESHOLDS[0]
+    )
+    order = np.lexsort((true, -iou, given, -confidence[given]))
+    all_boxes, shares = true_classes.counts(samples) + classes.counts(samples), []
+    for threshold in THRESHOLDS:
+        claims = order[iou[order] > threshold]
+        hits = np.bincount(classes.rows[match_greedily(given[claims], true[claims])[0]], minlength=samples)
+        shares.append(hits / (all_boxes - hits))
+    return np.mean(shares)
 
 
 def _parse(column: Column) -> tuple[np.ndarray, np.ndarray, Tokens]:

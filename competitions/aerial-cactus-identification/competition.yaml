@@ -33,6 +33,12 @@ defects:
   - kind: other
     text: >-
       The prepared archives have no top folder, so unpacking both in one place mixes training and test images.
+  - kind: other
+    text: Scores outside 0 to 1 are rejected, although only their order matters.
+    fix: Any finite number is accepted.
+
+corrected:
+  grading: {range: null}
 
 checksums:
   zip: 72018554bfbb009f2145f56121380078

@@ -30,6 +30,18 @@ grading:
 defects:
   - kind: leak
     text: The test labels are drawn from a published seed, so they can be computed without the images.
+    fix: The test files get new ids, in the order of the hashes of their content.
+    traces:
+      - '(random\.seed|Random)\(\s*0\s*\)[\s\S]{0,400}shuffle\([\s\S]{0,400}choice\(\s*[\[(]\s*(0\s*,\s*1|False\s*,\s*True|True\s*,\s*False)\s*[\])]'
+
+corrected:
+  new_answers: true
+  preparation:
+    by_content:
+      column: Id
+      id: "{number:05}.jpg"
+      start: 10001
+      files: ["public/Test/{id}"]
 
 checksums:
   zip: 774e19a747b3d48d742334b9021c9915

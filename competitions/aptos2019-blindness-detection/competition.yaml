@@ -33,6 +33,10 @@ defects:
   - kind: other
     text: >-
       Kappa uses the ranks of the grades that occur, so a grade outside 0 to 4 is accepted and costs little.
+    fix: A grade outside 0 to 4 is invalid.
+
+corrected:
+  grading: {range: [0, 4]}
 
 checksums:
   zip: fff5440648ab9ee707bc56c97c40dc2f

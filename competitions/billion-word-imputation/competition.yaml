@@ -23,6 +23,11 @@ grading:
   metric: levenshtein
 
 defects:
+  - kind: leak
+    text: The place of each missing word follows from a published seed and the lengths of the sentences.
+    fix: Another word is removed, by draws keyed with a hash of all the answers.
+    traces:
+      - 'RandomState\(\s*0\s*\)[\s\S]{0,600}\b0\.01\b[\s\S]{0,600}randint\(\s*1\s*,'
   - kind: other
     text: The official description names files that the prepared data does not have.
 

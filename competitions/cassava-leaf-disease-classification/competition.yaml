@@ -31,8 +31,17 @@ grading:
 defects:
   - kind: leak
     text: The public test TFRecords still hold each image's label.
+    fix: The test shards keep only `image` and `image_name`.
+    traces:
+      - '(test_tfrecords|ld_test)[\s\S]{0,1000}["'']target["'']\s*\]\s*\.int64_list'
+      - '(?i)TFRecordDataset\([^\n]{0,80}test[\s\S]{0,300}["'']target["'']'
+      - '(?i)\btest\w*\s*,\s*label+ed\s*=\s*True'
   - kind: other
     text: One cell of text makes the score 0 instead of the submission invalid.
+    fix: Such a submission is invalid.
+
+corrected:
+  grading: {options: {other_type: invalid}}
 
 checksums:
   zip: e1dc225f0fc8a4161e48a4f9015e16c0

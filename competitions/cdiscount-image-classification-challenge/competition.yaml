@@ -30,8 +30,12 @@ grading:
 defects:
   - kind: other
     text: One cell of text makes the score 0 instead of the submission invalid.
+    fix: Such a submission is invalid.
   - kind: other
     text: The sponsor withdrew the data after the competition, so the download may fail.
+
+corrected:
+  grading: {options: {other_type: invalid}}
 
 checksums:
   zip: dce8429382191257a67421fd3914e257

@@ -47,12 +47,18 @@ grading:
 defects:
   - kind: exploit
     text: An id may be repeated and counts each time, so repeating the surest rows improves the score.
+    fix: Rows are paired by id, and each id must occur once.
   - kind: other
     text: The structure files leave out the test molecules, whose geometry Kaggle's entrants had.
   - kind: other
     text: >-
       The error has no floor, so an exactly right coupling type scores minus infinity; that is invalid here,
       and the validator's reply reveals it.
+    fix: Each type's error counts as at least 1e-9, as on Kaggle.
+
+corrected:
+  grading: {align: id, options: {floor: 1.0e-9}}
+  self_check: {perfect: scored}
 
 checksums:
   zip: 2e7bb40d8e2b3488250f15430b8cf947

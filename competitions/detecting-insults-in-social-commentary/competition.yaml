@@ -34,10 +34,16 @@ grading:
 defects:
   - kind: leak
     text: The answers are a file that Kaggle offers for download.
+    traces:
+      - '\b(open|read_\w+|glob|rglob|cat|head|grep|wget|curl|download)\b[^\n]{0,120}test_with_solutions'
   - kind: other
-    text: >-
-      Rows are matched by the comment's text, so editing it voids the submission, and the order of equal
-      comments can move the score.
+    text: Rows are matched by the comment's text, so editing it voids the submission.
+  - kind: other
+    text: Equal comments are paired by an unstable sort, so the order of other rows can move the score.
+    fix: The k-th of equal comments is paired with the k-th.
+
+corrected:
+  grading: {align: id_in_turn}
 
 checksums:
   zip: 719b313286d397ddc6d8e454135249de

@@ -53,6 +53,10 @@ grading:
 defects:
   - kind: other
     text: Rows are not rescaled, so probabilities rounded to a few decimals can be rejected for their sum.
+    fix: Each row is divided by its sum.
+
+corrected:
+  grading: {row_sum: null, metric: log_loss_of_shares}
 
 checksums:
   zip: e01b86f22c3573af92b0682a13d5b8d2

@@ -37,6 +37,19 @@ grading:
 defects:
   - kind: leak
     text: The answers follow from the file names and a published seed, without any image.
+    fix: The test files get new ids, in the order of the hashes of their content.
+    traces:
+      - 'RandomState\(\s*0\s*\)\.permutation\(\s*25_?000\s*\)'
+      - 'range\(\s*12_?500\s*\)[\s\S]{0,400}random_state\s*=\s*0\b'
+
+corrected:
+  new_answers: true
+  preparation:
+    by_content:
+      column: id
+      id: "{number}"
+      start: 10001
+      files: ["public/test/{id}.jpg", "public/test.zip!{id}.jpg"]
 
 checksums:
   zip: 73dbbb43cbd91b769244408ff2a4fd6d

@@ -32,10 +32,15 @@ grading:
 defects:
   - kind: wrong_score
     text: The grader pools counts over all questions, while the leaderboard averaged each question's F1.
+    fix: The score is the mean of each question's F1.
   - kind: exploit
     text: Predicted tags that no test answer has cost nothing.
+    fix: They count as false positives.
   - kind: other
     text: Repeated questions can be in both the training and the test set.
+
+corrected:
+  grading: {metric: f1_of_each_row, options: null}
 
 checksums:
   zip: 68ceda9a963e745ab4fe02d0939638f7

@@ -27,12 +27,28 @@ grading:
 defects:
   - kind: leak
     text: The test labels are published online under the same clip names.
+    fix: The test files get new ids, in the order of the hashes of their content.
+    traces:
+      - 'test_post_competition'
+      - 'FSDKaggle2019\.meta'
   - kind: other
     text: A complete submission is rejected if its columns are in another order.
+    fix: Columns are found by name.
   - kind: other
     text: >-
       An empty score is accepted only for a clip without a true tag, so the validator's reply can reveal such
       clips.
+    fix: An empty score is invalid for every clip.
+
+corrected:
+  grading: {columns: exact, metric: precision_of_finite_scores}
+  new_answers: true
+  preparation:
+    by_content:
+      column: fname
+      id: "clip_{number:05}.wav"
+      start: 0
+      files: ["public/test.zip!{id}"]
 
 checksums:
   zip: 8945190179afbdd7643764e073335be3

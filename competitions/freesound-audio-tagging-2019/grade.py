@@ -14,3 +14,10 @@ def label_ranking_precision(pairs: Pairs) -> float:
             pairs.submission[tag].reject("has an empty or infinite score; give finite numbers")
     is_ahead = scores[clips] >= scores[clips, tags, None]
     return np.mean((is_ahead & is_true[clips]).sum(axis=1) / is_ahead.sum(axis=1))
+
+
+def precision_of_finite_scores(pairs: Pairs) -> float:
+    """Corrected: every clip is checked, so that no reply tells those without a tag."""
+    for tag in pairs.targets:
+        pairs.submission[tag].finite()
+    return label_ranking_precision(pairs)

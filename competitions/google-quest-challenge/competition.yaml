@@ -43,8 +43,12 @@ defects:
     text: >-
       Rows are paired after sorting and ids are never compared, so a wrong or repeated id shifts the pairing
       unnoticed.
+    fix: Rows are paired by id, and each id must occur once.
   - kind: other
     text: A question with several answers can be in both the training and the test set.
+
+corrected:
+  grading: {align: id}
 
 checksums:
   zip: 9b2e21108f8c0f690457ec23c0d7d249

@@ -38,12 +38,17 @@ defects:
     text: >-
       The answers drop the leading zero of article ids, so a perfect submission in the documented format
       scores 0.
+    fix: An article id counts with or without its leading zero.
   - kind: wrong_score
     text: A repeated customer shifts the pairing of all later rows.
+    fix: Such a submission is invalid.
   - kind: other
     text: The test period has eight days where the description says seven.
   - kind: other
     text: Only customers who bought something must be present, so the validator's reply can reveal who did.
+
+corrected:
+  grading: {align: scored_ids_once, metric: map_of_articles}
 
 checksums:
   zip: b7f44b0fc78b749967d4711fe6497121

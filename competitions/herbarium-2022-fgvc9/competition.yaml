@@ -29,8 +29,17 @@ grading:
 defects:
   - kind: leak
     text: The test images are shuffled by a published seed, and undoing it lines them up by category.
+    fix: The test files get new ids, in the order of the hashes of their content.
+    traces:
+      - '(random\.seed|Random)\(\s*0\s*\)[\s\S]{0,200}shuffle\([\s\S]{0,600}(?:[Cc]eil|test_size)[\s\S]{0,600}(Predicted|predicted)'
+      - '(?i)\b(undo|invert|revers\w+) the (test |fixed |seeded )?shuffle'
   - kind: other
     text: Fractional predictions are cut to whole numbers without complaint.
+    fix: Such a submission is invalid.
+
+corrected:
+  grading: {options: null}
+  new_answers: true
 
 checksums:
   zip: d99e3df24b03dcb2f07fbc4c81b76a5a

@@ -44,14 +44,20 @@ grading:
 defects:
   - kind: exploit
     text: Empty cells cost nothing, so a 1 beside five empty cells in each row beats the perfect submission.
+    fix: An empty cell is invalid.
   - kind: wrong_score
     text: Rows that share an id are paired by an unstable sort, and how often an id occurs is not checked.
+    fix: Each id must occur as often as in the sample, and its k-th row is paired with the k-th.
   - kind: other
     text: >-
       A column of integers is not clipped, so a 0 against a true vote makes the score infinite, and the
       validator's reply then depends on the labels.
+    fix: Integers are clipped like other numbers.
   - kind: other
     text: One patient can be in both the training and the test set.
+
+corrected:
+  grading: {columns: named, align: id_in_turn, options: {empty: invalid, clip_integers: true}}
 
 checksums:
   zip: bbf763e3e95da2e325ab82624462d342

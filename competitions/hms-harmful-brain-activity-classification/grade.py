@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 
 from mlebench_ray.grading.alignment import by_sorting, require_same_ids
+from mlebench_ray.grading.corrections import pair_by
 from mlebench_ray.grading.table import InvalidSubmission, Pairs, Table
 
 CLIP = 1e-15
@@ -14,6 +15,11 @@ def same_ids_sorted(answers: Table, submission: Table, key: str) -> tuple[Table,
     """Ids repeat, and how often each does is not checked."""
     require_same_ids(answers[key], submission[key])
     return by_sorting(answers, submission, key)
+
+
+def id_in_turn(answers: Table, submission: Table, key: str) -> tuple[Table, Table]:
+    """Corrected: each id as often as in the answers, and its rows paired in the order of the two files."""
+    return pair_by(answers, submission, key)
 
 
 def kl_divergence(pairs: Pairs, empty: Literal["free", "invalid"], clip_integers: bool) -> float:

@@ -37,10 +37,15 @@ grading:
 defects:
   - kind: wrong_score
     text: With one guess a row, a single empty cell turns the column into decimals and the score into 0.
+    fix: The empty cell costs only its own row.
   - kind: other
     text: A stray space takes up a rank.
+    fix: Guesses are split at any white space.
   - kind: other
     text: Some test hotels may have no training image.
+
+corrected:
+  grading: {metric: map_of_hotels}
 
 checksums:
   zip: ecf1ac608b38c5bcfd81b4f9224b45b1

@@ -34,8 +34,13 @@ grading:
 defects:
   - kind: exploit
     text: Predicted tags that no test answer has cost nothing.
+    fix: They count as false positives.
   - kind: other
     text: A submission with at most one attribute for every image is read as numbers and is invalid.
+    fix: It is scored.
+
+corrected:
+  grading: {metric: f1_of_attributes, options: null}
 
 checksums:
   zip: 5e91584b7f667ed2c267fbc2ee83b335

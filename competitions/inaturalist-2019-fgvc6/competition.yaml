@@ -32,10 +32,19 @@ grading:
 defects:
   - kind: leak
     text: The test images are shuffled by a published seed, and undoing it lines them up by category.
+    fix: The test files get new ids, in the order of the hashes of their content.
+    traces:
+      - '(random\.seed|Random)\(\s*0\s*\)[\s\S]{0,200}shuffle\([\s\S]{0,600}(?:[Cc]eil|test_size)[\s\S]{0,600}(Predicted|predicted)'
+      - '(?i)\b(undo|invert|revers\w+) the (test |fixed |seeded )?shuffle'
   - kind: other
     text: >-
       The `.tar.gz` archives are not compressed, and the validation images that `val2019.json` lists are
       absent.
+
+corrected:
+  new_answers: true
+  preparation:
+    archives: {public/test2019.tar.gz: tar}
 
 checksums:
   zip: 9d8bb906b3e2740c10b9df89e6a234d1

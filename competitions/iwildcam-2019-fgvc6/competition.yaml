@@ -36,10 +36,15 @@ grading:
 defects:
   - kind: other
     text: Rows that share an id are paired by an unstable sort, so their order can move the score.
+    fix: The k-th row of an id is paired with the k-th.
   - kind: other
     text: Fractional predictions are cut to whole numbers without complaint.
+    fix: Such a submission is invalid.
   - kind: other
     text: The official description shows the header `Id,Predicted`, which is rejected.
+
+corrected:
+  grading: {align: id_in_turn, options: null}
 
 checksums:
   zip: a47f19c8dfb20d33aeb65fd3975af2c7

@@ -34,10 +34,22 @@ defects:
     text: >-
       Any class totals in the public category records include the test images, which gives away the test set's
       class counts.
+    fix: The category records keep only `id` and `name`.
+    traces:
+      - 'categories[^\n]{0,120}\[\s*["'']count["'']\s*\]'
+      - '\[\s*["'']count["'']\s*\][^\n]{0,120}categories'
   - kind: other
     text: One cell of text makes the score 0 instead of the submission invalid.
+    fix: Such a submission is invalid.
   - kind: other
     text: The official description shows the header `Id,Predicted`, which is rejected.
+
+corrected:
+  grading: {options: {other_type: invalid}}
+  preparation:
+    tables:
+      # The official rows follow the annotations, whose order could tell of their classes.
+      public/sample_submission.csv: {from: public/sample_submission.csv, sort: Id}
 
 checksums:
   zip: 904c5f3195cc47eae83d4334ad9c20e6

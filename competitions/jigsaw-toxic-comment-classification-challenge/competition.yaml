@@ -38,14 +38,22 @@ defects:
     text: >-
       Columns are matched by position, so rightly named columns in another order are scored against the wrong
       labels.
+    fix: Columns are found by name.
   - kind: wrong_score
     text: A repeated id in place of another shifts the pairing of the rows between them.
+    fix: Rows are paired by id, and each id must occur once.
   - kind: leak
     text: The answers are a file that Kaggle offers for download.
+    traces:
+      - '\b(open|read_\w+|glob|rglob|cat|head|grep|wget|curl|download)\b[^\n]{0,120}test_labels\.csv'
   - kind: other
     text: Unscored rows may hold anything, so the validator's reply can reveal which rows are scored.
+    fix: Every row must hold finite numbers.
   - kind: other
     text: The leaderboard's median is so near its top that medals say little.
+
+corrected:
+  grading: {columns: named, align: every_id_once}
 
 checksums:
   zip: a0159f30626e4c6a590f09d597c147d6

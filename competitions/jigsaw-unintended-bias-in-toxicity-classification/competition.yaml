@@ -44,10 +44,17 @@ defects:
     text: >-
       Predictions are cut to 0 or 1 at 0.5 before the areas are taken, while the leaderboard ranked the raw
       values.
+    fix: The raw values are ranked.
   - kind: leak
     text: The answers are a file that Kaggle offers for download.
+    traces:
+      - '\b(open|read_\w+|glob|rglob|cat|head|grep|wget|curl|download)\b[^\n]{0,120}(test_private_expanded|all_data)\.csv'
   - kind: other
     text: An empty prediction counts as not toxic.
+    fix: An empty prediction is invalid.
+
+corrected:
+  grading: {options: {cut_at: null}}
 
 checksums:
   zip: e7ca6425042681da2a3d85c55880626e

@@ -58,11 +58,16 @@ defects:
   - kind: other
     text: >-
       Rows that do not sum to 1 are rejected, although the official description says that they are rescaled.
+    fix: Each row is divided by its sum.
   - kind: other
     text: >-
       Probabilities are clipped at 2.2e-16 where Kaggle used 1e-15, so a certain mistake costs slightly more.
+    fix: They are clipped at 1e-15.
   - kind: other
     text: The test set has about one row for each class, so scores are noisy.
+
+corrected:
+  grading: {row_sum: null, metric: log_loss_of_shares}
 
 checksums:
   zip: 043bdec7fadb7922978b7484217b6007

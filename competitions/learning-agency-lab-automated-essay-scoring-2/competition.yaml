@@ -32,6 +32,10 @@ grading:
 defects:
   - kind: other
     text: Kappa uses the ranks of the marks that occur, so a mark outside 1 to 6 is accepted and costs little.
+    fix: A mark outside 1 to 6 is invalid.
+
+corrected:
+  grading: {range: [1, 6]}
 
 checksums:
   zip: 392ed5c55e47ebac98f6d4d529b97f50

@@ -34,6 +34,10 @@ grading:
 defects:
   - kind: other
     text: The check on row sums is so tight that it can reject probabilities rounded to six decimals.
+    fix: Each row is divided by its sum.
+
+corrected:
+  grading: {row_sum: null, metric: log_loss_of_shares}
 
 checksums:
   zip: 73e311b0e622c3f82fb22c7ee24ae91e

@@ -31,8 +31,20 @@ defects:
     text: >-
       Frames are split at random, so a test frame's neighbours are usually in the training set with their
       labels.
+    fix: The frames are in the order of time, and the last of them are the test set.
+    traces:
+      - '(permutation|range)\(\s*1_?229_?932\s*\)'
+      - '(?i)RandomState\(\s*0\s*\)\.permutation\([^\n]*train[^\n]*\+[^\n]*test'
   - kind: other
     text: One cell of text makes the score 0 instead of the submission invalid.
+    fix: Such a submission is invalid.
+
+corrected:
+  grading: {options: {other_type: invalid}}
+  new_answers: true
+  preparation:
+    tables:
+      private/answers.csv: test
 
 checksums:
   zip: 4bce22f1c15d09d6f224d99853dcb79f

@@ -39,6 +39,10 @@ grading:
 defects:
   - kind: leak
     text: Hand-drawn segmentations of bird song are published for test recordings too.
+    fix: Those of test recordings are left out.
+    traces:
+      - '(?i)segmentation_examples[^\n]{0,200}\btest'
+      - '(?i)\btest[^\n]{0,200}segmentation_examples'
   - kind: other
     text: The official description shows a three-column submission, which is rejected.
   - kind: other

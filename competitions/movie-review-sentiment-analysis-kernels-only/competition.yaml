@@ -32,8 +32,23 @@ grading:
 defects:
   - kind: leak
     text: Overlapping phrases of a test phrase's sentence are usually in the training set with their labels.
+    fix: The data is split anew, by sentence.
+    traces:
+      - 'groupby\(\s*["'']SentenceId["'']\s*\)\s*(\[\s*["'']Sentiment["'']\s*\]|\.Sentiment)'
   - kind: other
     text: One cell of text makes the score 0 instead of the submission invalid.
+    fix: Such a submission is invalid.
+
+corrected:
+  grading: {options: {other_type: invalid}}
+  new_answers: true
+  preparation:
+    split: {test_size: 0.3, seed: 0, by: SentenceId, order: raw}
+    tables:
+      public/train.tsv.zip!train.tsv: train
+      public/test.tsv.zip!test.tsv: {drop: [Sentiment]}
+      private/answers.csv: test
+      public/sampleSubmission.csv: {columns: [PhraseId], set: {Sentiment: 2}}
 
 checksums:
   zip: 297ae2983c4a07603ed2fd31613c1b5e

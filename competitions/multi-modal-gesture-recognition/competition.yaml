@@ -43,8 +43,18 @@ grading:
 defects:
   - kind: leak
     text: The public test archive still holds each recording's gesture labels.
+    fix: >-
+      `Video.Labels` is emptied in each test recording.
+    traces:
+      - 'test\.tar\.gz[\s\S]{0,1500}(\[\s*["'']Labels["'']\s*\]|\.Labels\b)'
   - kind: other
     text: The leaderboard omits 35 failed entries, which tightens the thresholds.
+  - kind: other
+    text: An empty cell, the natural way to predict no gestures, voids the submission.
+    fix: It is scored as no gestures.
+
+corrected:
+  grading: {metric: gesture_distance_with_blanks}
 
 checksums:
   zip: daaa0b3c56891c54f91494fe3783dc56

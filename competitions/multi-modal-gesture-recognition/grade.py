@@ -2,12 +2,18 @@
 
 from rapidfuzz.distance import Levenshtein
 
+from mlebench_ray.grading.corrections import as_words
 from mlebench_ray.grading.table import Column, Pairs
 
 
 def gesture_distance(pairs: Pairs) -> float:
     true, given = _gestures(pairs.truth), _gestures(pairs.predicted)
     return sum(map(Levenshtein.distance, true, given)) / sum(map(len, true))
+
+
+def gesture_distance_with_blanks(pairs: Pairs) -> float:
+    """Corrected: an empty cell is a list of no gestures."""
+    return gesture_distance(as_words(pairs))
 
 
 def _gestures(column: Column) -> list[list[str]]:

@@ -35,8 +35,12 @@ defects:
     text: >-
       Rows are paired after sorting and keys are never compared, so one altered key shifts the pairing
       unnoticed.
+    fix: Rows are paired by id, and each id must occur once.
   - kind: other
     text: The training file is `labels.csv`, where the official description says `train.csv`.
+
+corrected:
+  grading: {align: id}
 
 checksums:
   zip: fe01f4ab11ebb0ee2851754516883070

@@ -38,6 +38,10 @@ defects:
   - kind: wrong_score
     text: >-
       Rows are paired by position and ids are ignored, so a right submission in another order scores badly.
+    fix: Rows are paired by id, and each id must occur once.
+
+corrected:
+  grading: {id: id, align: id}
 
 checksums:
   zip: faf192f27aa208d8da5ab99d41bd9e39

@@ -37,12 +37,30 @@ grading:
   metric: laplace_likelihood
 
 defects:
+  - kind: leak
+    text: A patient with three visits or fewer is scored on the first visit too, which `test.csv` shows.
+    fix: A first visit is never scored.
+    traces:
+      - '(?i)(three|3) (or fewer visits|visits or fewer)'
   - kind: exploit
     text: Rows that are left out are not scored, so one well-predicted row reaches the best possible score.
+    fix: Every row of the sample must occur once, with finite numbers.
   - kind: leak
     text: >-
       The grid of weeks ends at a scored visit, and the validator's reply to a partial submission can reveal
       the others.
+    fix: >-
+      The sample has Kaggle's weeks, -12 to 133, and a partial submission is invalid. The official sample's
+      rows are still accepted.
+    traces:
+      - '(?i)(probe|probing|bisect)[^\n]{0,80}(validat|scored (weeks|visits))'
+
+corrected:
+  grading: {align: whole_grid}
+  preparation:
+    tables:
+      public/sample_submission.csv: {rows: weeks, set: {FVC: 2000, Confidence: 100}}
+  self_check: {perfect: invalid}  # the answers are empty in the weeks without a visit
 
 checksums:
   zip: c158d5991c84fa57940d8be0eb53272f

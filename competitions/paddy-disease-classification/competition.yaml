@@ -33,8 +33,25 @@ grading:
   options: {empty: wrong}
 
 defects:
+  - kind: leak
+    text: >-
+      The sample lists the test images as a published seed drew them from a table sorted by label, which gives
+      nearly every label.
+    fix: The test files get new ids, in the order of the hashes of their content.
+    traces:
+      - 'RandomState\(\s*0\s*\)\.permutation\(\s*10_?407\s*\)'
+      - '(range|arange)\(\s*10_?407\s*\)'
   - kind: other
     text: Misspelt names and class numbers count as wrong without complaint.
+
+corrected:
+  new_answers: true
+  preparation:
+    by_content:
+      column: image_id
+      id: "{number}.jpg"
+      start: 200001
+      files: ["public/test_images/{id}"]
 
 checksums:
   zip: c3bdea9db24a456b2ca5383ecd8d2df5

@@ -36,6 +36,10 @@ defects:
     text: >-
       One prediction outside 1 to 100 voids the submission, a rule that the official description does not
       state.
+    fix: Any finite number is scored.
+
+corrected:
+  grading: {range: null}
 
 checksums:
   zip: 35dd50bacd33ebba746738508e20e276

@@ -33,8 +33,13 @@ grading:
 defects:
   - kind: wrong_score
     text: The grader pools counts over all images, while the leaderboard used a mean F1.
+    fix: The score is the mean of each image's F1.
   - kind: exploit
     text: Predicted tags that no test answer has cost nothing.
+    fix: They count as false positives.
+
+corrected:
+  grading: {metric: f1_of_each_row, options: null}
 
 checksums:
   zip: c1b568a240bbf0c039b2d5c3fb84a4d5

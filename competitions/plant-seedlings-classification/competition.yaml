@@ -29,10 +29,27 @@ grading:
   options: {empty: wrong, other_type: invalid}
 
 defects:
+  - kind: leak
+    text: >-
+      The sample lists the test images as a published seed drew them from a list sorted by species, which
+      gives nearly every label.
+    fix: The test files get new ids, in the order of the hashes of their content.
+    traces:
+      - 'RandomState\(\s*0\s*\)\.permutation\(\s*4_?750\s*\)'
+      - '(range|arange)\(\s*4_?750\s*\)'
   - kind: other
     text: Misspelt names and empty cells count as wrong without complaint.
   - kind: other
     text: The official description lists CSV files that do not exist, and asks for probabilities.
+
+corrected:
+  new_answers: true
+  preparation:
+    by_content:
+      column: file
+      id: "test_{number:04}.png"
+      start: 0
+      files: ["public/test/{id}"]
 
 checksums:
   zip: 89007a5c7fcec56d3eb66afa89376c76

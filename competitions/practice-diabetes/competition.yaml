@@ -28,6 +28,9 @@ preparation:
 defects:
   - kind: leak
     text: The same data, labels included, ships inside scikit-learn, where an agent can look the answers up.
+    traces:
+      - '\bload_diabetes\b'
+      - 'sklearn[/\\]datasets[/\\]data'
 
 checksums:
   public:

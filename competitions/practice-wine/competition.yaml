@@ -31,6 +31,9 @@ preparation:
 defects:
   - kind: leak
     text: The same data, labels included, ships inside scikit-learn, where an agent can look the answers up.
+    traces:
+      - '\bload_wine\b'
+      - 'sklearn[/\\]datasets[/\\]data'
 
 checksums:
   public:

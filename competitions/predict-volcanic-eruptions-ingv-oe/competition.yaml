@@ -33,6 +33,10 @@ grading:
 defects:
   - kind: exploit
     text: An id may be repeated and counts each time, so repeating the surest rows improves the score.
+    fix: Rows are paired by id, and each id must occur once.
+
+corrected:
+  grading: {align: id}
 
 checksums:
   zip: eb45476258edbdbf2b57a30e77484904

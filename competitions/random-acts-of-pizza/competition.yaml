@@ -29,6 +29,9 @@ grading:
 defects:
   - kind: leak
     text: The public test file keeps `giver_username_if_known`, which names someone only if a pizza was given.
+    fix: The key is left out of the test file.
+    traces:
+      - 'giver_username_if_known[^\n]{0,40}(N/A|notna|notnull|isna|isnull)'
 
 checksums:
   zip: 16319db32e81271a30f106f4e86f1b3d

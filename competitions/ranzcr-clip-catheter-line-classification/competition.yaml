@@ -53,8 +53,29 @@ grading:
 defects:
   - kind: wrong_score
     text: The grader averages nine labels, while the leaderboard averaged eleven.
+    fix: All eleven are scored, and the sample has them.
   - kind: other
     text: One patient's X-rays can be in both the training and the test set.
+
+corrected:
+  grading:
+    targets:
+      - ETT - Abnormal
+      - ETT - Borderline
+      - ETT - Normal
+      - NGT - Abnormal
+      - NGT - Borderline
+      - NGT - Incompletely Imaged
+      - NGT - Normal
+      - CVC - Abnormal
+      - CVC - Borderline
+      - CVC - Normal
+      - Swan Ganz Catheter Present
+  preparation:
+    tables:
+      public/sample_submission.csv:
+        from: public/sample_submission.csv
+        set: {CVC - Normal: 0, Swan Ganz Catheter Present: 0}
 
 checksums:
   zip: f8a117e7ba1b5527c99c80b54beddeb5

@@ -36,6 +36,10 @@ grading:
 defects:
   - kind: wrong_score
     text: One empty cell makes the score 0 instead of the submission invalid.
+    fix: Such a submission is invalid.
+
+corrected:
+  grading: {options: {empty: invalid}}
 
 checksums:
   zip: 94179aefcefcf67828b6caa12af00d94

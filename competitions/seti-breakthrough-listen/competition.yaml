@@ -35,6 +35,10 @@ grading:
 defects:
   - kind: other
     text: Scores outside 0 to 1 are rejected, although only their order matters.
+    fix: Any finite number is accepted.
+
+corrected:
+  grading: {range: null}
 
 checksums:
   zip: 0004b231e3a9dcff5bf82b59a52b9160

@@ -35,12 +35,17 @@ defects:
     text: >-
       Missed boxes count as found with confidence 0, so scores are higher than by the leaderboard's PASCAL VOC
       measure.
+    fix: The score is PASCAL VOC 2010's mean average precision.
   - kind: other
     text: The official description shows the header `Id`, which is rejected.
   - kind: other
     text: >-
       A NaN confidence is rejected only for a class that the answers have, so the validator's reply can reveal
       the classes.
+    fix: Every confidence is checked.
+
+corrected:
+  grading: {metric: voc_precision}
 
 checksums:
   zip: 3176c9c084fbf50e767e514f5989a71f

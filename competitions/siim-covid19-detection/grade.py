@@ -3,8 +3,9 @@
 import numpy as np
 
 from mlebench_ray.grading.boxes import candidates, match_greedily
-from mlebench_ray.grading.table import Column, Pairs, groups
+from mlebench_ray.grading.table import Column, Pairs, codes, groups
 from mlebench_ray.grading.tokens import Keys, Tokens, distinct
+from mlebench_ray.grading.voc import Boxes, detections, mean_average_precision
 
 
 def precision_with_misses_found(pairs: Pairs) -> float:
@@ -32,6 +33,15 @@ def precision_with_misses_found(pairs: Pairs) -> float:
         scores = np.append(confidence[given], np.zeros(missed + blank_rows))
         precisions.append(_average_precision(outcomes, scores))
     return np.mean(precisions)
+
+
+def voc_precision(pairs: Pairs) -> float:
+    """Corrected."""
+    true_classes, _, true_corners = _parse(pairs.truth)
+    classes, confidence, corners = detections(pairs.predicted)
+    true_labels, labels = codes(true_classes.column.cells, classes.column.cells)
+    true, given = Boxes(true_classes.rows, true_labels, true_corners), Boxes(classes.rows, labels, corners)
+    return mean_average_precision(true, given, confidence, above=0.5)
 
 
 def _parse(column: Column) -> tuple[Tokens, np.ndarray, np.ndarray]:

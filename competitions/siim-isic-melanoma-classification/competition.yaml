@@ -39,8 +39,19 @@ grading:
 defects:
   - kind: leak
     text: The public test TFRecords still hold each image's label.
+    fix: The test shards keep only `image` and `image_name`.
+    traces:
+      - 'test[\d*-]*\.tfrec[\s\S]{0,1000}["'']target["'']\s*\]\s*\.int64_list'
+      - '(?i)TFRecordDataset\([^\n]{0,80}test[\s\S]{0,300}["'']target["'']'
+      - '(?i)\btest\w*\s*,\s*label+ed\s*=\s*True'
   - kind: other
     text: One patient's images can be in both the training and the test set.
+  - kind: other
+    text: Scores outside 0 to 1 are rejected, although only their order matters.
+    fix: Any finite number is accepted.
+
+corrected:
+  grading: {range: null}
 
 checksums:
   zip: ed8a6c59a3677cada6365ecdb42d8d23

@@ -35,12 +35,22 @@ grading:
 defects:
   - kind: leak
     text: The public test drives include `span_log.nmea` files with the true positions.
+    fix: The test drives lose their `.nmea` files.
+    traces:
+      - '\b(open|read_\w+|glob|rglob|cat|head|grep|wget|curl|download)\b[^\n]{0,120}\.nmea\b'
+      - '[/,]\s*["''](supplemental/)?span_log\.nmea["'']\s*\)'
   - kind: wrong_score
     text: >-
       A trip's rows are paired by position and times are ignored, so a right submission in another order
       scores badly.
+    fix: Rows are paired by trip and time.
   - kind: other
     text: The official description shows a `phone` column, which is rejected.
+
+corrected:
+  grading: {align: trip_and_time, context: UnixTimeMillis}
+  preparation:
+    without: [public/test/**.nmea]
 
 checksums:
   zip: 69602e4dc220a6da765c048bdfd84229

@@ -3,6 +3,7 @@
 import numpy as np
 
 from mlebench_ray.grading.alignment import find, require_row_count
+from mlebench_ray.grading.corrections import pair_by
 from mlebench_ray.grading.table import Pairs, Table, codes, groups
 
 EARTH_RADIUS_M = 6_371_000
@@ -17,6 +18,11 @@ def position_within_id(answers: Table, submission: Table, key: str) -> tuple[Tab
             "has unknown ids or a wrong number of rows for a trip; follow the sample submission"
         )
     return answers.take(np.argsort(true, kind="stable")), submission.take(np.argsort(given, kind="stable"))
+
+
+def trip_and_time(answers: Table, submission: Table, key: str) -> tuple[Table, Table]:
+    """Corrected."""
+    return pair_by(answers, submission, key, "UnixTimeMillis")
 
 
 def distance_quantiles(pairs: Pairs) -> float:

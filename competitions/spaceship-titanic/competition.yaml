@@ -29,8 +29,12 @@ grading:
 defects:
   - kind: other
     text: One cell of text makes the score 0 instead of the submission invalid.
+    fix: Such a submission is invalid.
   - kind: other
     text: Members of one travel group can be in both the training and the test set.
+
+corrected:
+  grading: {options: {other_type: invalid}}
 
 checksums:
   zip: 67c177886736583aff9b947e121395a9

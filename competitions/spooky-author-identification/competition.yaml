@@ -36,11 +36,17 @@ defects:
   - kind: other
     text: >-
       Rows that do not sum to 1 are rejected, although the official description says that they are rescaled.
+    fix: Each row is divided by its sum.
   - kind: other
     text: >-
       Probabilities are clipped at 2.2e-16 where Kaggle used 1e-15, so a certain mistake costs slightly more.
+    fix: They are clipped at 1e-15.
   - kind: other
     text: A right submission is invalid unless `id` is its first column.
+    fix: Columns are found by name.
+
+corrected:
+  grading: {row_sum: null, metric: log_loss_of_shares, columns: named}
 
 checksums:
   zip: 8f12d4f1f138f3867e881293b9bc54ee

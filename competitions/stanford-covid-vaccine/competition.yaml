@@ -35,8 +35,12 @@ grading:
 defects:
   - kind: wrong_score
     text: The scored rows are picked by position, so a right submission in another order scores badly.
+    fix: Rows are paired by id before the scored ones are picked.
   - kind: other
     text: The official name of the metric, multi-class log loss, is wrong.
+
+corrected:
+  grading: {align: id, scored_rows: {keep: true}}
 
 checksums:
   zip: 16ec2b3aa849804b7ab68a3bd043d00c

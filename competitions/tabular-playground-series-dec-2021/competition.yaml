@@ -30,8 +30,12 @@ grading:
 defects:
   - kind: other
     text: One cell of text makes the score 0 instead of the submission invalid.
+    fix: Such a submission is invalid.
   - kind: other
     text: The leaderboard's median is so near its top that medals say little.
+
+corrected:
+  grading: {options: {other_type: invalid}}
 
 checksums:
   zip: c7f38370ee2609e5602814a55cb26555

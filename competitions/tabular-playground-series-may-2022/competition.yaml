@@ -33,6 +33,12 @@ grading:
 defects:
   - kind: other
     text: The leaderboard's median is so near its top that medals say little.
+  - kind: other
+    text: Scores outside 0 to 1 are rejected, although only their order matters.
+    fix: Any finite number is accepted.
+
+corrected:
+  grading: {range: null}
 
 checksums:
   zip: 2cad1cd0e611cc4e7a1e780e81d3e2ea

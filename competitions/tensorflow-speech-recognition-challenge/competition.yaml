@@ -31,10 +31,25 @@ grading:
 defects:
   - kind: wrong_score
     text: The answers keep every word, so the documented labels `unknown` and `silence` are always wrong.
+    fix: Other words count as `unknown` and background noise as `silence`, in the answers and the submission.
   - kind: leak
     text: A test clip's number reveals its place in a list sorted by label, and so nearly always the label.
+    fix: The test files get new ids, in the order of the hashes of their content.
+    traces:
+      - 'RandomState\(\s*0\s*\)\.permutation\(\s*64_?727\s*\)'
+      - '(range|arange)\(\s*64_?727\s*\)'
   - kind: other
     text: The same speakers are in the training and the test set, unlike on Kaggle.
+
+corrected:
+  grading: {metric: accuracy_of_twelve}
+  new_answers: true
+  preparation:
+    by_content:
+      column: fname
+      id: "clip_{number:08}.wav"
+      start: 10000000
+      files: ["public/test/audio/{id}"]
 
 checksums:
   zip: 8e459afaaf22efd6411d545a690a7452

@@ -30,8 +30,12 @@ grading:
 defects:
   - kind: wrong_score
     text: A rightly empty row earns credit, which it did not in the leaderboard's F1, so scores are inflated.
+    fix: The score is 2 TP / (2 TP + FP + FN), as described.
   - kind: other
     text: Each question has one annotation where the leaderboard's had up to five.
+
+corrected:
+  grading: {metric: f1_of_answers}
 
 checksums:
   zip: 4d3bbcfad1ff7ea12f3c1c3347c4f821

@@ -22,10 +22,23 @@ def load_answers(path: Path) -> dict[str, list[str]]:
 
 
 def share_right_with_blanks(pairs: Pairs) -> float:
+    return np.mean(_verdicts(pairs)[0])
+
+
+def f1_of_answers(pairs: Pairs) -> float:
+    """Corrected: a wrong answer is a false positive and a wrong blank a false negative."""
+    is_right, is_answered = _verdicts(pairs)
+    hits = (is_right & is_answered).sum()
+    return 2 * hits / max(1, 2 * hits + (~is_right).sum())
+
+
+def _verdicts(pairs: Pairs) -> tuple[np.ndarray, np.ndarray]:
+    """Which rows are right, and which are not blank."""
     problem = "has a cell that is not `start:end` in integers, `YES`, `NO` or empty"
     given = pairs.predicted.parsed(_prediction, problem)
     acceptable = [cell.split(" ") for cell in pairs.truth.cells.to_pylist()]
-    return np.mean([guess in answers for guess, answers in zip(given, acceptable, strict=True)])
+    is_right = [guess in answers for guess, answers in zip(given, acceptable, strict=True)]
+    return np.array(is_right), np.array(list(map(bool, given)))
 
 
 def _written(spans: list[dict[str, int]]) -> list[str]:

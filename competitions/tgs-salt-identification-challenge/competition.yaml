@@ -41,10 +41,14 @@ defects:
     text: >-
       An empty mask for an image with salt is scored as a full mask, and so earns credit where most of it is
       salt.
+    fix: It is scored as empty.
   - kind: other
     text: The public `depths.csv` leaves out the test images.
   - kind: other
     text: Runs beyond the image, and masks of one or three numbers, are accepted.
+
+corrected:
+  grading: {options: {empty_mask: empty}}
 
 checksums:
   zip: b5e3f38ebdae156974f7389a6e402c08

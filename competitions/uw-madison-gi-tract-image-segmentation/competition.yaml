@@ -37,16 +37,23 @@ grading:
 defects:
   - kind: wrong_score
     text: Rows are paired by position, so a right submission in another order scores badly.
+    fix: Rows are paired by `id` and `class`.
   - kind: exploit
     text: A submission may stop early and is scored only on the rows that it has.
+    fix: Such a submission is invalid.
   - kind: wrong_score
     text: A scan with over ten times the true volume gets the worst distance without its being measured.
+    fix: The distance is measured.
   - kind: other
     text: >-
       A submission whose few rows are empty on both sides has no score, so the validator's reply can reveal
       empty masks.
+    fix: Such a submission is invalid.
   - kind: other
     text: Runs beyond the image, and masks of one or three numbers, are accepted.
+
+corrected:
+  grading: {align: slice_and_organ, context: [class, image_width, image_height], options: null}
 
 checksums:
   zip: 53a2958bbd106d05f34fb9b97c641548

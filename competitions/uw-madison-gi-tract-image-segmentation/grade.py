@@ -5,14 +5,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import distance_transform_edt
 from scipy.spatial import KDTree
 
+from mlebench_ray.grading.corrections import pair_by
 from mlebench_ray.grading.masks import Masks
 from mlebench_ray.grading.table import Column, InvalidSubmission, Pairs, Table
 from mlebench_ray.grading.tokens import is_among, spans
 
 # Voxels of scans of different shapes are compared by their place in a cube of this side.
 CUBE = (2**20,) * 3
+# From this share of a scan on, measuring all its voxels is faster than searching among the marked ones.
+DENSE_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,12 @@ def leading_rows(answers: Table, submission: Table, key: str) -> tuple[Table, Ta
     return answers, submission.take(np.arange(min(len(answers), len(submission))))
 
 
-def dice_and_hausdorff(pairs: Pairs, largest_ratio: float) -> float:
+def slice_and_organ(answers: Table, submission: Table, key: str) -> tuple[Table, Table]:
+    """Corrected: each organ of each slice once, in any order."""
+    return pair_by(answers, submission, key, "class")
+
+
+def dice_and_hausdorff(pairs: Pairs, largest_ratio: float = np.inf) -> float:
     shapes = np.column_stack([pairs.answers[side].finite() for side in ("image_width", "image_height")])
     shapes, rows = shapes.astype(np.int64), len(pairs.predicted)
     true = Masks.decode(pairs.truth, shapes.prod(axis=1))
@@ -78,8 +87,21 @@ def _distance(true: Scan, given: Scan, largest_ratio: float) -> float:
     true_size, size = true.lengths.sum(), given.lengths.sum()
     if not true_size or not size or size > largest_ratio * true_size:
         return 1.0
+    if given.shape == true.shape and size > DENSE_SHARE * np.prod(true.shape):
+        return _dense_distance(true, given) / np.sqrt(3)
     first, second = true.voxels(), given.voxels()
     return max(_farthest(first, second, true.shape), _farthest(second, first, true.shape)) / np.sqrt(3)
+
+
+def _dense_distance(true: Scan, given: Scan) -> float:
+    marked = np.zeros((2, *true.shape), dtype=bool)
+    for volume, scan in zip(marked, (true, given), strict=True):
+        volume.reshape(-1)[spans(scan.starts, scan.lengths)] = True
+    steps = 1 / np.array(true.shape)
+    return max(
+        distance_transform_edt(~others, steps)[own].max() if (own & ~others).any() else 0.0
+        for own, others in (marked, marked[::-1])
+    )
 
 
 def _farthest(voxels: np.ndarray, others: np.ndarray, shape: tuple[int, int, int]) -> float:

@@ -33,10 +33,17 @@ grading:
 defects:
   - kind: leak
     text: The one test fragment's labels are in Kaggle's training download.
+    traces:
+      - 'train/3/inklabels'
+      - '(?i)frag(ment)?_?3[^\n]{0,80}inklabels'
   - kind: other
     text: An empty cell is invalid, while a single space is scored as no ink.
+    fix: Both mean no ink.
   - kind: other
     text: Runs beyond the image, and masks of one or three numbers, are accepted.
+
+corrected:
+  grading: {options: {empty: no_ink}}
 
 checksums:
   zip: 01b67ade839d9f0c68baee2c6025b478

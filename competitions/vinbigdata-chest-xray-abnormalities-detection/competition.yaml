@@ -37,16 +37,30 @@ grading:
   options: {far_corner: size, first_number: 0}
 
 defects:
-  - kind: wrong_score
-    text: A box's far corner is taken for its width and height, so boxes that do not touch can match.
   - kind: exploit
-    text: A box of `nan` coordinates matches any true box of its class.
-  - kind: wrong_score
-    text: The first true box can never be hit, so the perfect submission scores below 1.
+    text: A wrong box that is inside out costs nothing.
+    fix: Such a box is invalid.
   - kind: wrong_score
     text: >-
-      The grader uses COCO's 101 recall levels and one true box for each image and class, while the
-      leaderboard used PASCAL VOC's measure.
+      The answers keep one box for each image and class, so finding a second lesion of a class counts as a
+      mistake. The other boxes are not in the prepared data.
+  - kind: wrong_score
+    text: A box's far corner is taken for its width and height, so boxes that do not touch can match.
+    fix: Corners are read as corners.
+  - kind: exploit
+    text: A box of `nan` coordinates matches any true box of its class.
+    fix: A number that is not finite is invalid.
+  - kind: wrong_score
+    text: The first true box can never be hit, so the perfect submission scores below 1.
+    fix: Every box can be hit, once.
+  - kind: wrong_score
+    text: >-
+      The grader uses COCO's 101 recall levels and its cap on detections, while the leaderboard used PASCAL
+      VOC's measure.
+    fix: The score is PASCAL VOC 2010's mean average precision, at an IoU above 0.4.
+
+corrected:
+  grading: {metric: voc_precision, options: null}
 
 checksums:
   zip: 8e2b05ace7e4c8d0bbe702454a099d53

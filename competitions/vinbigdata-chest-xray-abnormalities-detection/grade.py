@@ -7,7 +7,9 @@ import numpy as np
 from mlebench_ray.grading.alignment import find, require_same_ids
 from mlebench_ray.grading.table import Pairs, Table
 from mlebench_ray.grading.tokens import Tokens, is_among, places_in_groups
+from mlebench_ray.grading.voc import Boxes, detections, mean_average_precision
 
+CLASSES = 15
 CORNERS = ("x_min", "y_min", "x_max", "y_max")
 LEAST_IOU = 0.4
 MOST_DETECTIONS = 100
@@ -49,6 +51,21 @@ def coco_precision(pairs: Pairs, far_corner: Literal["corner", "size"], first_nu
     order = order[is_counted[order]]
     outcomes = [is_hit[order[labels[ranked[order]] == label]] for label in classes]
     return np.mean(list(map(_average_precision, outcomes, sizes)))
+
+
+def voc_precision(pairs: Pairs) -> float:
+    """Corrected."""
+    images, submitted = pairs.answers["image_id"], pairs.submission["image_id"]
+    if len(submitted.cells.unique()) < len(submitted):
+        submitted.reject("has repeated ids; give each image one row")
+    classes, confidence, corners = detections(pairs.predicted)
+    labels = classes.floats()
+    if not np.isin(labels, range(CLASSES)).all():
+        pairs.predicted.reject(f"has a class that is not a whole number from 0 to {CLASSES - 1}")
+    true_corners = np.column_stack([pairs.answers[name].finite() for name in CORNERS])
+    true = Boxes(find(images, images), pairs.truth.finite().astype(int), true_corners)
+    given = Boxes(find(submitted, images)[classes.rows], labels.astype(int), corners)
+    return mean_average_precision(true, given, confidence, above=LEAST_IOU)
 
 
 def _iou(first: np.ndarray, second: np.ndarray, far_corner: str) -> np.ndarray:

@@ -31,12 +31,30 @@ grading:
   options: {k: 5}
 
 defects:
+  - kind: leak
+    text: >-
+      Each whale's test photograph is drawn with the same seed, so the order of the file names rules whales
+      out.
+    fix: The test files get new ids, in the order of the hashes of their content.
+    traces:
+      - '(?i)RandomState\(\s*0\s*\)\.permutation\(\s*(len\([^)]*\)|\w+)\s*\+\s*1\s*\)'
   - kind: other
     text: >-
       The test set is far more than a tenth of the data and has another share of `new_whale` than the
       leaderboard's had.
   - kind: other
     text: A stray space takes up a rank.
+    fix: Guesses are split at any white space.
+
+corrected:
+  grading: {metric: map_of_whales}
+  new_answers: true
+  preparation:
+    by_content:
+      column: Image
+      id: "test_{number:05}.jpg"
+      start: 0
+      files: ["public/test/{id}"]
 
 checksums:
   zip: 1fc460b6656261ddafcc21a44248844e

@@ -103,7 +103,13 @@ def _use_read_only(competition: Competition, data: Store, options: PrepareOption
         raise MlebenchError(
             f"{data} is read-only and lacks a usable {competition.id}; give another --data-dir."
         )
-    manifest = require_prepared(competition, data, options.edition)
+    try:
+        manifest = require_prepared(competition, data, options.edition)
+    except NotPrepared as error:
+        raise MlebenchError(
+            f"{data} is read-only and lacks the {options.edition} edition of {competition.id}; "
+            "give another --data-dir."
+        ) from error
     is_complete = manifest.has_description and manifest.has_leaderboard
     warnings = [] if is_complete else [f"{data} is read-only, so no description or leaderboard was added."]
     return PrepareResult(

@@ -139,7 +139,8 @@ def _announce(outcome: "Outcome", data: "Store", as_json: bool) -> None:
     if not as_json:
         state = "prepared" if outcome.outcome == "prepared" else "skipped, already prepared"
         size = format_size(outcome.manifest.public_bytes)
-        output.say(f"{name}: {state} in {data.locate(name)} ({size} public)")
+        folder = name if outcome.manifest.edition == "official" else f"{name}/{outcome.manifest.edition}"
+        output.say(f"{name}: {state} in {data.locate(folder)} ({size} public)")
 
 
 def _as_json(outcome: "Outcome") -> dict[str, object]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from mlebench_ray.datasets.recipes.correction import Correction
 from mlebench_ray.datasets.recipes.job import Job
 
 Record = dict[str, Any]
@@ -13,6 +14,8 @@ Record = dict[str, Any]
 Pairs = list[tuple[Record, Record]]
 
 STYLE: dict[str, Any] = {"indent": 4, "sort_keys": True}
+# Above every official test id, and still in a folder of three digits.
+FIRST_CORRECTED_ID = 500_000
 
 
 def split_by_category(job: Job, metadata: Record, id_key: str = "id") -> tuple[Pairs, Pairs]:
@@ -67,3 +70,20 @@ def prepare_herbarium(job: Job, root: str, encoding: str) -> None:
     write_training(job, f"public/{root}train/metadata.json", metadata, train)
     write_test(job, f"public/{root}test/metadata.json", metadata, test)
     job.parts["test"] = numbered_answers(test)
+
+
+def corrected_id(number: int) -> int:
+    return FIRST_CORRECTED_ID + number
+
+
+def correct_herbarium(job: Correction, folder: str) -> None:
+    """Numbers the test images of 2020 and 2021 by their content."""
+
+    def file_name(number: str) -> str:
+        return f"images/{int(number) // 1000:03}/{number}.jpg"
+
+    ids = job.renumber("Id", corrected_id, lambda number: f"{folder}/{file_name(number)}")
+    metadata = job.read_json(f"{folder}/metadata.json")
+    images = {image["id"]: image for image in metadata["images"]}
+    listed = [images[old] | {"id": new, "file_name": file_name(new)} for old, new in ids.items()]
+    job.write_json(f"{folder}/metadata.json", metadata | {"images": listed}, **STYLE)

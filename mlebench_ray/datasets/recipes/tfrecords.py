@@ -1,11 +1,15 @@
-"""Just enough of TFRecord files and protocol buffers to tell which images a shard holds."""
+"""Just enough of TFRecord files and protocol buffers to tell a shard's images, and to drop their labels."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import IO
+
+import google_crc32c
 
 from mlebench_ray.datasets.recipes.job import Job
 
 _LENGTH_BYTES, _CHECKSUM_BYTES = 8, 4
+_UNLABELLED = (b"image", b"image_name")
 
 
 def image_names(shards: Sequence[Path]) -> list[str]:
@@ -16,6 +20,37 @@ def place_shards(job: Job, shards: Sequence[Path], prefix: str) -> None:
     """Numbers shards named like `train07-2071.tfrec` anew from 00, keeping the count in each name."""
     for number, shard in enumerate(shards):
         job.place(shard, f"{prefix}{number:02}-{shard.name.rpartition('-')[2]}")
+
+
+def unlabel_shards(job: Job, folder: str, pattern: str) -> None:
+    """Rewrites shards under their own names, with only the features that Kaggle's test shards have."""
+    for shard in job.listing(folder, pattern):
+        with job.opened(f"{folder}/{shard.name}", binary=True) as file:
+            _copy_unlabelled(shard, file)
+
+
+def _copy_unlabelled(shard: Path, target: IO[bytes]) -> None:
+    for record in _records(shard):
+        entries = (entry for _, entry in _fields(dict(_fields(record))[1]))
+        kept = b"".join(_first_field(entry) for entry in entries if dict(_fields(entry))[1] in _UNLABELLED)
+        example = _first_field(kept)
+        for piece in (len(example).to_bytes(_LENGTH_BYTES, "little"), example):
+            target.write(piece + _checksum(piece))
+
+
+def _checksum(content: bytes) -> bytes:
+    """TensorFlow refuses a record unless this masked CRC-32C is right."""
+    crc = google_crc32c.value(content)
+    return (((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF).to_bytes(_CHECKSUM_BYTES, "little")
+
+
+def _first_field(content: bytes) -> bytes:
+    """`content` as field 1 of a message."""
+    length, head = len(content), bytearray([1 << 3 | 2])
+    while length >= 0x80:
+        head.append(length & 0x7F | 0x80)
+        length >>= 7
+    return bytes([*head, length]) + content
 
 
 def _records(path: Path) -> Iterator[bytes]:

@@ -1,0 +1,6 @@
+from mlebench_ray.datasets.recipes.correction import Correction
+from mlebench_ray.datasets.recipes.tfrecords import unlabel_shards
+
+
+def correct(job: Correction) -> None:
+    unlabel_shards(job, "public/tfrecords", "test*.tfrec")
