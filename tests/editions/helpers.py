@@ -1,0 +1,70 @@
+"""Both editions of a competition, prepared from its vectors or from a download that a test makes."""
+
+import functools
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from mlebench_ray.catalog.competition import Competition, competition_ids, load_competition
+from mlebench_ray.datasets.prepare import PrepareOptions, prepare
+from mlebench_ray.grading.grader import Grader
+from mlebench_ray.store import Store
+from tests.recipes.helpers import VECTORS, zipped
+
+
+@functools.cache
+def competition_of(start):
+    (name,) = [name for name in competition_ids() if name.startswith(start)]
+    return load_competition(name)
+
+
+def shows(words, *competitions):
+    """Runs a test for each competition, as the proof of the fix of its defect whose text has `words`."""
+
+    def mark(test):
+        test.shown = [*getattr(test, "shown", []), *((name, words) for name in competitions)]
+        return pytest.mark.parametrize("name", competitions)(test)
+
+    return mark
+
+
+@dataclass(frozen=True)
+class Edition:
+    competition: Competition
+    data: Path
+    name: str
+
+    @property
+    def prepared(self):
+        return self.data / self.competition.data_key(self.name) / "prepared"
+
+    @property
+    def public(self):
+        return self.prepared / "public"
+
+    def sample(self):
+        return pd.read_csv(self.prepared / self.competition.sample_submission)
+
+    def answers(self):
+        return pd.read_csv(self.prepared / self.competition.answers)
+
+    def report(self, submission):
+        submission.to_csv(path := self.data / "submission.csv", index=False)
+        return Grader(self.competition, Store(self.data), self.name).grade(path)
+
+    def score(self, submission):
+        return self.report(submission).score
+
+
+def editions(start, folder, download=None):
+    """The official and the corrected edition in one data folder."""
+    competition = competition_of(start)
+    source = VECTORS / competition.id / "raw.zip"
+    if download:
+        (source := folder / "download.zip").write_bytes(zipped(download))
+    options = PrepareOptions(source=str(source), skip_verification=True, edition="corrected")
+    result = prepare(competition, Store(folder / "data"), options)
+    assert download or not [warning for warning in result.warnings if "submission" in warning]
+    return [Edition(competition, folder / "data", name) for name in ("official", "corrected")]
