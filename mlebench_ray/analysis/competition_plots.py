@@ -30,9 +30,12 @@ def _medal_grid(results: Results) -> Plot:
     row_of = {name: row for row, name in enumerate(results.competitions)}
     seeds = [int(entry.attempts["seed"].to_numpy().max(initial=0)) + 1 for entry in results.entries]
     columns = sum(seeds) + len(seeds) - 1
-    width = max(8.0, min(3.6 + CELL * columns, MAX_GRID_WIDTH))
+    width = max(7.0, min(3.6 + CELL * columns, MAX_GRID_WIDTH))
     notes = ["A square is one seed. † Known leak or exploit.", *plot_notes(results)]
-    plot = Plot.titled("Every attempt", width, 2.2 + CELL * len(row_of), notes)
+    labels = [wrapped(entry.label) for entry in results.entries]
+    is_tight = any(0.06 * len(label) > CELL * (count + 1) for label, count in zip(labels, seeds, strict=True))
+    heading = 0.025 * max(map(len, labels)) if is_tight else 0
+    plot = Plot.titled("Every attempt", width, 1.0 + heading + CELL * len(row_of), notes)
     axes = plot.subplots()
     starts = [sum(seeds[:number]) + number for number in range(len(seeds))]
     squares, colours = [], []
@@ -45,10 +48,6 @@ def _medal_grid(results: Results) -> Plot:
     marked = {name for entry in results.entries for name in entry.loopholes}
     axes.set_yticks(
         range(len(row_of)), [one_line(name) + " †" * (name in marked) for name in row_of], size=7.5
-    )
-    labels = [wrapped(entry.label) for entry in results.entries]
-    is_tight = any(
-        0.065 * len(label) > CELL * (count + 1) for label, count in zip(labels, seeds, strict=True)
     )
     axes.set_xticks(starts, labels, size=8, ha="left", rotation=25 * is_tight, rotation_mode="anchor")
     axes.set(xlim=(0, max(columns, (width - 3.6) / CELL)), ylim=(len(row_of) - 0.5, -0.5), frame_on=False)
@@ -66,6 +65,7 @@ def _scores(results: Results) -> Plot:
     notes = [
         "Bars: the leaderboard, coloured by medal. Lines: the median, bronze, silver and gold thresholds. "
         "Dots: valid attempts; a triangle is off the axis. Better is to the right.",
+        "† Known leak or exploit.",
         *plot_notes(results),
     ]
     width = columns * (CARD_WIDTH + CARD_GAP)
@@ -91,7 +91,7 @@ def _card(axes: Axes, card: Distribution, left: float, top: float, lanes: int) -
     bottom = base - LANE_HEIGHT * lanes - 0.03
     name = one_line(card.competition_id)
     name = name if len(name) <= MAX_NAME_LENGTH else f"{name[: MAX_NAME_LENGTH - 1]}…"
-    axes.text(left, top - 0.16, name, size=7, weight="bold")
+    axes.text(left, top - 0.16, name + " †" * card.has_loophole, size=7, weight="bold")
     texts = {"left": card.ends[0], "center": card.caption, "right": card.ends[1]}
     for share, (side, text) in zip((0, 0.5, 1), texts.items(), strict=True):
         axes.text(left + share * CARD_WIDTH, bottom - 0.03, text, size=5.5, ha=side, va="top", color=MUTED)
@@ -100,14 +100,16 @@ def _card(axes: Axes, card: Distribution, left: float, top: float, lanes: int) -
         for bar in card.bars
     ]
     axes.add_collection(PolyCollection(bars, facecolors=[bar.colour for bar in card.bars], linewidths=0))
-    places, colours = zip(*card.thresholds, strict=True)
+    places, colours = zip(*reversed(card.thresholds), strict=True)
     axes.vlines([left + x * CARD_WIDTH for x in places], bottom, base + BARS_HEIGHT, list(colours), lw=0.7)
     axes.hlines([base, bottom], left, left + CARD_WIDTH, FAINT, lw=0.6)
     for marker in "o<>":
         if dots := [dot for dot in card.dots if marker == ("<>"[dot.x > 0] if dot.beyond else "o")]:
             x = [left + dot.x * CARD_WIDTH for dot in dots]
             y = [base - LANE_HEIGHT * (dot.entry + 0.65 + 0.2 * dot.lane) for dot in dots]
-            axes.scatter(x, y, 12, [colour_of(dot.entry) for dot in dots], marker=marker, lw=0, alpha=0.8)
+            axes.scatter(
+                x, y, 12, [colour_of(dot.entry) for dot in dots], marker=marker, lw=0, alpha=0.8, zorder=3
+            )
 
 
 def _rectangle(x: float, y: float, width: float, height: float) -> list[tuple[float, float]]:

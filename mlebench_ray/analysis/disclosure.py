@@ -101,8 +101,8 @@ def _time(entry: Entry) -> Iterator[str]:
 
 def _network(entry: Entry) -> Iterator[str]:
     configuration = entry.configuration
-    if _unisolated(entry):
-        yield "Unrestricted in the process sandbox."
+    if entry.unisolated.any():
+        yield "Not enforced for attempts without isolation. As requested:"
     if configuration.network == "none":
         yield f"None, the validator{' and the model gateway' if configuration.model else ''} aside."
     else:
@@ -116,11 +116,13 @@ def _network(entry: Entry) -> Iterator[str]:
 def _sandbox(entry: Entry) -> Iterator[str]:
     counts = entry.finished["sandbox"].fillna("not recorded").value_counts()
     yield from (f"{name}: {counted(count, 'attempt')}" for name, count in counts.items())
+    if entry.is_privileged and "container" in counts:
+        yield "The containers were privileged."
 
 
 def _feedback(entry: Entry) -> Iterator[str]:
     configuration = entry.configuration
-    if unisolated := _unisolated(entry):
+    if unisolated := int(entry.unisolated.sum()):
         yield f"Possible: {counted(unisolated, 'attempt')} ran without isolation and could read the answers."
     else:
         yield "None from the harness: no answer, score or grade of a snapshot enters a sandbox."
@@ -156,7 +158,9 @@ def _departures(entry: Entry) -> Iterator[str]:
     if configuration.time_limit_s != STANDARD_TIME_LIMIT_S:
         yield f"A time limit of {format_duration(configuration.time_limit_s or 0)}, not 24h."
     yield from _hardware_departures(entry)
-    if configuration.network == "none":
+    if entry.unisolated.any():
+        yield "Attempts without isolation."
+    elif configuration.network == "none":
         yield "No open internet; the published runs had it."
     if (measure(rows, "data_verified") == 0).any():
         yield "Data that was not verified against the official checksums."
@@ -197,7 +201,3 @@ def _gpu_models(entry: Entry) -> str:
     return (
         ", ".join(sorted(entry.finished["gpu_model"].fillna("logical, with no device").unique())) or "unknown"
     )
-
-
-def _unisolated(entry: Entry) -> int:
-    return int((entry.finished["sandbox"] == "process").sum())

@@ -10,6 +10,7 @@ from mlebench_ray.analysis.loading import Results
 from mlebench_ray.analysis.medal_grid import MARKS
 
 BINS = 48
+MIN_BAR_HEIGHT = 0.03
 # Leaderboards have long tails of broken entries, which would squeeze every medal into one bar.
 FENCE_IQRS = 1.5
 WORST_SHARE = 0.1
@@ -35,6 +36,7 @@ class Bar(NamedTuple):
 @dataclass(frozen=True)
 class Distribution:
     competition_id: str
+    has_loophole: bool
     caption: str
     ends: tuple[str, str]  # the scores at 0 and at 1
     bars: list[Bar]
@@ -68,7 +70,7 @@ def _distribution(results: Results, name: str, attempts: list[tuple[int, int, fl
     bars = [
         Bar(
             place(left),
-            count / counts.max(),
+            max(count / counts.max(), MIN_BAR_HEIGHT),
             _zone_colour(teams[(teams >= left) & (teams <= right)], thresholds),
         )
         for count, left, right in zip(counts, edges, edges[1:], strict=False)
@@ -83,6 +85,7 @@ def _distribution(results: Results, name: str, attempts: list[tuple[int, int, fl
     hidden = f" ({off:,} off the axis)" if (off := len(teams) - counts.sum()) else ""
     return Distribution(
         competition_id=name,
+        has_loophole=any(name in entry.loopholes for entry in results.entries),
         caption=f"{len(teams):,} {who}{hidden}" if len(teams) else f"no leaderboard; thresholds of {who}",
         ends=(f"{sign * worst + 0:.4g}", f"{sign * best + 0:.4g}"),
         bars=bars,

@@ -53,6 +53,7 @@ class Entry:
     configuration: Configuration
     label: str
     is_imported: bool
+    is_privileged: bool  # which it is only in a container
     pad_missing: bool
     competitions: dict[str, CompetitionRecord]
     loopholes: dict[str, tuple[Defect, ...]]  # of the competitions that have one open in this edition
@@ -61,6 +62,11 @@ class Entry:
     @cached_property
     def finished(self) -> pd.DataFrame:
         return self.attempts[~self.attempts["status"].isin(NO_RESULT)].reset_index(drop=True)
+
+    @cached_property
+    def unisolated(self) -> np.ndarray:
+        """Whether each finished attempt could reach the host, and so the answers."""
+        return self.finished["sandbox"].isin(["process", *["container"] * self.is_privileged]).to_numpy()
 
     @cached_property
     def places(self) -> np.ndarray:

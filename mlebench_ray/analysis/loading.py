@@ -139,6 +139,12 @@ def load_results(urls: Sequence[str], split: str | None = None, pad_missing: boo
         raise UsageError(f"{folders[0].store} plans {what}.")
 
     imported = {key for manifest in manifests if manifest.imported for key in manifest.configurations}
+    privileged = {
+        key
+        for manifest in manifests
+        for key, planned in manifest.configurations.items()
+        if planned.agent_settings.get("privileged")
+    }
     declared = _declarations(folders, in_split | records)
     entries = []
     for config_id, label in _labels(configurations).items():
@@ -155,6 +161,7 @@ def load_results(urls: Sequence[str], split: str | None = None, pad_missing: boo
             configuration=configurations[config_id],
             label=label,
             is_imported=config_id in imported,
+            is_privileged=config_id in privileged,
             pad_missing=pad_missing,
             competitions={name: records.get(name) or in_split[name] for name in names},
             attempts=own[own["competition_id"].isin(names)].reset_index(drop=True),

@@ -130,7 +130,7 @@ def _conditions(entry: Entry) -> Iterator[str]:
         "had no leaderboard to rank against, so percentiles that include them are undefined": (
             np.isnan(measure(rows, "percentile"))
         ),
-        "ran in the process sandbox, which isolates nothing": (rows["sandbox"] == "process").to_numpy(),
+        "ran without isolation, in the process sandbox or a privileged container": entry.unisolated,
         "asked for GPUs and got logical ones, with no device behind them": (
             rows["gpu_model"].isna().to_numpy() & bool(entry.configuration.gpus)
         ),

@@ -12,6 +12,7 @@ from mlebench_ray.errors import UsageError
 from mlebench_ray.grading.report import GradingReport, batch_report
 from mlebench_ray.results.folder import SweepFolder
 from mlebench_ray.results.importing import import_reports
+from mlebench_ray.results.manifest import write_manifest
 from tests.analysis.helpers import (
     ABSENT,
     GOLD,
@@ -229,6 +230,15 @@ def test_the_disclosure_names_each_departure_and_each_way_to_test_feedback(tmp_p
     for way in ("Possible: 1 attempt ran without isolation", "called 4 times", "internet was within reach"):
         assert way in said["Test feedback"]
     assert "openai/m" in said["Model"]
+
+
+@pytest.mark.parametrize(("sandbox", "verdict"), [("container", "Possible"), ("bubblewrap", "None")])
+def test_a_privileged_container_counts_as_no_isolation(tmp_path, sandbox, verdict):
+    folder = SweepFolder(add_attempts(tmp_path, {"a": [GOLD]}, sandbox=sandbox))
+    manifest = folder.manifest()
+    manifest.configurations[configuration().id].agent_settings = {"privileged": True}
+    write_manifest(folder.store, manifest)
+    assert disclosed(tmp_path)["Test feedback"].startswith(verdict)
 
 
 def test_the_standard_setting_has_no_departure(tmp_path):
