@@ -71,7 +71,7 @@ class TestCluster:
     def add(self, cpus=1, gpus=0, disk=None, covered=None, **options):
         """Returns the node's id. `disk` is its folder for workspaces and cached data.
 
-        On this node alone, the folder `covered` is an empty file system of 1 MB.
+        On this node alone, the folder `covered` is another file system, and all but full.
         """
         disk = disk or self.folder / f"disk-{next(self._numbers)}"
         with pytest.MonkeyPatch.context() as patch:
@@ -91,7 +91,8 @@ class TestCluster:
     def _raylet_covering(self, folder):
         from ray._private.services import RAYLET_EXECUTABLE
 
-        mount = f'mount -t tmpfs -o size=1m tmpfs {shlex.quote(str(folder))} && exec "$@"'
+        place = shlex.quote(str(folder))
+        mount = f'mount -t tmpfs -o size=1m tmpfs {place} && fallocate -l 1000k {place}/ballast && exec "$@"'
         as_root = [] if os.geteuid() == 0 else ["--map-current-user", "--keep-caps"]
         command = shlex.join(["unshare", "--mount", *as_root, "sh", "-c", mount, "sh", RAYLET_EXECUTABLE])
         script = self.folder / f"raylet-{next(self._numbers)}"
