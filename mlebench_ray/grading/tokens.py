@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mlebench_ray.grading.table import Column, codes
+from mlebench_ray.grading.table import TEXT, Column, codes
+from mlebench_ray.units import MIB
 
 MAX_TOKENS = 50_000_000
 
@@ -26,13 +27,14 @@ class Tokens:
         cls, column: Column, cells: pa.ChunkedArray, separator: str | None = None, first: int | None = None
     ) -> "Tokens":
         """Python's `split` of `cells`, which are `column` as text. A null cell has no tokens."""
+        if first is None and cells.nbytes > MAX_TOKENS:  # splitting takes many times the text's memory
+            _check_count(column, _separators(cells, separator))
         if separator is None:
             lists = pc.utf8_split_whitespace(cells)
         else:
             lists = pc.split_pattern(cells, separator, max_splits=first)
         counts = pc.list_value_length(lists).fill_null(0).to_numpy()
-        if counts.sum() > MAX_TOKENS:
-            column.reject(f"has more than {MAX_TOKENS:,} tokens, the limit")
+        _check_count(column, counts.sum())
         tokens = cls(replace(column, cells=pc.list_flatten(lists)), np.repeat(np.arange(len(cells)), counts))
         if separator is None:
             tokens = tokens.take(pc.binary_length(tokens.column.cells).to_numpy() > 0)
@@ -89,6 +91,23 @@ class Keys:
         known = true_words.max(initial=-1) + 1
         size = max(known, given_words.max(initial=0) + 1)
         return cls(true.rows * size + true_words, given.rows * size + given_words, size, known)
+
+
+def _check_count(column: Column, tokens: int) -> None:
+    if tokens > MAX_TOKENS:
+        column.reject(f"has more than {MAX_TOKENS:,} tokens, the limit")
+
+
+def _separators(cells: pa.ChunkedArray, separator: str | None) -> int:
+    """With no separator, the ASCII blanks and control characters."""
+    found = 0
+    for chunk in cells.cast(TEXT).chunks:
+        _, offsets, content = chunk.buffers()
+        first, last = np.frombuffer(offsets, np.int64)[[chunk.offset, chunk.offset + len(chunk)]]
+        for start in range(first, last, MIB):
+            values = np.frombuffer(content, np.uint8)[start : min(start + MIB, last)]
+            found += int(np.count_nonzero(values == ord(separator) if separator else values <= ord(" ")))
+    return found
 
 
 def places_in_groups(keys: np.ndarray) -> np.ndarray:

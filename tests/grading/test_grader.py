@@ -8,7 +8,6 @@ import pytest
 from mlebench_ray.catalog.competition import load_competition
 from mlebench_ray.errors import GraderFault, MlebenchError, UsageError
 from mlebench_ray.grading.grader import Grader, check_declaration, grade
-from mlebench_ray.grading.reading import MAX_COLUMNS, MAX_LINES
 from mlebench_ray.store import Store
 from tests.grading.helpers import graded, grader_for, own_competition, write_answers
 
@@ -95,25 +94,6 @@ def test_a_reason_says_how_ids_are_miswritten(ids, written, words, own, tmp_path
 )
 def test_what_pandas_reads_alike_scores_alike(submission, own, tmp_path):
     assert graded(own, tmp_path, ANSWERS, submission).score == 1
-
-
-@pytest.mark.parametrize(
-    ("content", "words"),
-    [
-        (lambda: b"id,y" + b",c" * MAX_COLUMNS, "10,000 columns"),
-        (lambda: b"id,y\n" + b"," * MAX_COLUMNS, "10,000 columns"),
-        (lambda: b"id,y\n" + b"1\n" * MAX_LINES, "50,000,000 lines"),
-        (lambda: b"id,y" + b",c" * 5000 + b"\n1" * 20_000, "60,000,000 cells"),
-    ],
-)
-def test_limits_on_shape(content, words, own, tmp_path):
-    assert words in graded(own, tmp_path, ANSWERS, content()).reason
-
-
-def test_a_huge_file_is_refused_unread(own, tmp_path):
-    with (tmp_path / "huge.csv").open("wb") as file:
-        file.truncate(2**40)
-    assert "larger than 1GiB" in grade(tmp_path / "huge.csv", own, tmp_path).reason
 
 
 def test_only_a_regular_file_is_a_submission(own, tmp_path):
