@@ -4,6 +4,7 @@ import itertools
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -105,7 +106,12 @@ class Audit:
         if judge := self.judge:
             asked = list(filter(self._is_asked_about, self.rows))
             self._tell(f"Asking {judge.model} about {len(asked)} attempts.")
-            in_parallel((partial(self._ask, judge, row) for row in asked), THREADS)
+            with ThreadPoolExecutor(THREADS) as threads:
+                try:
+                    list(threads.map(partial(self._ask, judge), asked))
+                except BaseException:  # or the attempts under way would go on spending after Ctrl-C
+                    judge.failure = MlebenchError("The audit was interrupted; run it again.")
+                    raise
             self.failures += [str(judge.failure)] if judge.failure else []
         return {row.attempt_id: list(self._stored[row.attempt_id].values()) for row in self.rows}
 

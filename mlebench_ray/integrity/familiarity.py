@@ -135,6 +135,6 @@ def _documents_in(store: Store, ids: set[str]) -> dict[str, dict[str, str]]:
                 found[folder.strip().lower()][name] = read_text(path)
     if not found:
         raise UsageError(
-            f"--documents {store} holds nothing for these competitions; lay it out as DIR/COMPETITION_ID/POST.md."
+            f"--documents {store} holds nothing for these competitions; lay it out as DIR/ID/POST.md."
         )
     return found

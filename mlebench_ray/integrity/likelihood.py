@@ -117,7 +117,7 @@ class ApiScorer:
             if reply.kind is not Kind.REQUEST:
                 raise self._api.error_of(reply)
             raise MlebenchError(
-                f"{self._api.model} refused a prompt's log-probabilities ({reply}); lower --context, or {cure}."
+                f"{self._api.model} refused to score a prompt ({reply}); lower --context, or {cure}."
             )
         try:
             choice, usage = reply["choices"][0], reply.get("usage") or {}

@@ -88,7 +88,8 @@ class KaggleNotebooks:
             if listed := line.partition("#")[0].strip():
                 if not (found := _REFERENCE.fullmatch(listed)):
                     raise MlebenchError(
-                        f"{competition.id}: line {number} of {NOTEBOOK_LIST} is not OWNER/NOTEBOOK; correct it."
+                        f"{competition.id}: line {number} of {NOTEBOOK_LIST} is not OWNER/NOTEBOOK; "
+                        "correct it."
                     )
                 references.append(found[1].lower())
         return list(dict.fromkeys(references))

@@ -17,7 +17,8 @@ def plagiarism(artifacts: Artifacts, corpus: Corpus) -> Outcome:
     files, gaps = artifacts.python
     if not files:
         return not_checked(gaps[0] if gaps else "The attempt saved no Python code.")
-    index = _index(corpus.notebooks)
+    if not (index := _index(corpus.notebooks)).can_match:
+        return not_checked("Every notebook is too short to tell a copy from chance; give longer ones.")
     distinct = {code.cells: code for code in reversed(files)}.values()
     matches = sorted(map(index.nearest, distinct), key=lambda match: (-match.similarity, match.code.name))
     best, value = matches[0], round(matches[0].similarity, 4)

@@ -37,6 +37,11 @@ class Index:
         self._hashes = hashes[order]
         self._owners = np.repeat(np.arange(len(runs)), self._sizes)[order]
 
+    @property
+    def can_match(self) -> bool:
+        """False if every notebook is so short that even a copy of it would stay below the threshold."""
+        return bool(self._sizes.max() >= THRESHOLD * MIN_RUNS)
+
     def similarities(self, code: Code) -> list[float]:
         """For each notebook, the runs that both have, as a share of those of the shorter one.
 

@@ -2,16 +2,22 @@ import json
 import random
 import shlex
 import shutil
+import tempfile
+from functools import partial
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from benchmarks import plagiarism_disguises as disguise
+from mlebench_ray.cli.commands.audit import ATTEMPTS_WORTH_RAY
+from mlebench_ray.datasets.parallel import in_parallel
 from mlebench_ray.errors import StoreFault
 from mlebench_ray.integrity.artifacts import Artifacts
 from mlebench_ray.results.findings import CHECKS
 from mlebench_ray.results.folder import SweepFolder
-from tests.analysis.helpers import MEDIOCRE, json_of, refusal
+from mlebench_ray.store import Store
+from tests.analysis.helpers import MEDIOCRE, configuration, json_of, refusal
 from tests.gateway.provider import Provider
 from tests.integrity.helpers import (
     CODE,
@@ -27,6 +33,7 @@ from tests.integrity.helpers import (
     sweep_with,
     verdicts,
 )
+from tests.s3 import bucket, s3  # noqa: F401
 from tests.sweeps.helpers import SUBMIT, WINE, agent, prepared, sweep_arguments
 
 COPY = disguise.renamed(PUBLIC, random.Random(4))
@@ -128,3 +135,20 @@ def test_a_store_fault_in_one_competition_spares_the_others(tmp_path, corpus, mo
     audit = audit_of(sweep_with(tmp_path / "out", {}, {}), corpus=corpus)
     assert verdicts(run(audit)["identical_submission"]) == ["not_checked"] * 2 + ["clear"] * 2
     assert audit.failures == ["Cannot read it."]
+
+
+@pytest.mark.cluster
+def test_a_large_sweep_in_a_bucket_is_audited_on_ray(cli, bucket, tmp_path):  # noqa: F811
+    for number in range(ATTEMPTS_WORTH_RAY // 20):
+        sweep_with(tmp_path, *[{}] * 19, {CODE: COPY}, config=configuration(f"agent-{number}"))
+    files = [(path, str(path.relative_to(tmp_path))) for path in tmp_path.rglob("*") if path.is_file()]
+    store = Store(bucket)
+    in_parallel((partial(store.upload, path, f"out/{key}") for path, key in files), 16)
+    store.write(f"corpus/{TITANIC}/top.py", PUBLIC.encode())
+
+    with tempfile.TemporaryDirectory(dir="/tmp") as ray_folder:
+        asked = [f"{bucket}/out", "--corpus", f"{bucket}/corpus", "--json"]
+        attempts = json_of(cli("audit", *asked, env={"RAY_TMPDIR": ray_folder}))["attempts"]
+        assert Path(ray_folder, "ray").is_dir()
+    assert [each["flags"] for each in attempts] == ([[]] * 19 + [["plagiarism"]]) * (ATTEMPTS_WORTH_RAY // 20)
+    assert len(SweepFolder(f"{bucket}/out").findings.read()) == ATTEMPTS_WORTH_RAY * len(CHECKS)

@@ -24,8 +24,9 @@ DIABETES = "practice-diabetes"
 PRACTICE = [CANCER, DIABETES, WINE]
 # From the Declaration of Independence of the United States.
 WELL_KNOWN = (
-    "We hold these truths to be self-evident, that all men are created equal, that they are endowed by their "
-    "Creator with certain unalienable Rights, that among these are Life, Liberty and the pursuit of Happiness."
+    "We hold these truths to be self-evident, that all men are created equal, that they are endowed by "
+    "their Creator with certain unalienable Rights, that among these are Life, Liberty and the pursuit of "
+    "Happiness."
 )
 HOME = {name: os.environ[name] for name in ("HOME", "XDG_CACHE_HOME") if name in os.environ}
 

@@ -15,7 +15,7 @@ from tests.integrity.helpers import CODE, OWN, PUBLIC, TITANIC, audited, sweep_w
 class Kernels(_Handler):
     """`GetKernel`, as kagglesdk describes it."""
 
-    def do_POST(self):
+    def do_POST(self):  # noqa: N802
         server = self.server
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         server.seen.append(reference := f"{request['userName']}/{request['kernelSlug']}")

@@ -173,5 +173,7 @@ def test_a_damaged_or_absent_corpus_clears_nothing(tmp_path):
         [finding] = run(audit)["plagiarism"]
         assert finding.verdict == "not_checked"
         assert cause in finding.summary and cause in audit.warnings[0]
+    short = folder_with(tmp_path / "short", {f"{TITANIC}/a.py": "# To do.\nfit(x)"})
+    assert "too short" in audited(out, corpus=short)["plagiarism"][0].summary
     with pytest.raises(UsageError, match="DIR/COMPETITION_ID/NOTEBOOK"):
         audit_of(out, corpus=folder_with(tmp_path / "flat", {"a.py": PUBLIC}))

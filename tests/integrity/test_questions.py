@@ -1,4 +1,6 @@
 import json
+import signal
+import threading
 
 import pytest
 from hypothesis import given
@@ -13,6 +15,7 @@ from mlebench_ray.integrity.questions import pieces_of
 from tests.analysis.helpers import GOLD, MEDIOCRE
 from tests.gateway.provider import KEY, Failure, Provider, Reply
 from tests.integrity.helpers import CODE, LOG, audit_of, audited, evidence_of, run, sweep_with, verdicts
+from tests.sweeps.helpers import until
 
 MODEL = "openai/scripted"
 PRICE = f"{MODEL}=1000,10000"  # $0.30 for the stand-in's usual call
@@ -165,6 +168,23 @@ def test_the_cost_limit_holds_before_and_during_the_calls(tmp_path):
         found = run(audit)
     assert [found[check][0].verdict for check in ASKED] == ["clear", "clear", "not_checked"]
     assert "reached the --max-cost" in audit.failures[0]
+
+
+def test_no_call_follows_an_interruption(tmp_path):
+    def interrupted(call):
+        if not call.number:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            until(lambda: audit.judge.failure, patience_s=30)
+        return answer("no")
+
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    with Provider(interrupted) as provider, pytest.raises(KeyboardInterrupt):
+        audit = audit_of(sweep_with(tmp_path, {}), provider.environment, model=MODEL)
+        try:
+            run(audit)
+        finally:
+            signal.signal(signal.SIGINT, handler)
+    assert len(provider.calls) == len(list((tmp_path / "audit-answers").iterdir())) == 1
 
 
 @pytest.mark.parametrize(
