@@ -53,7 +53,7 @@ def test_a_flood_is_refused_in_bounded_memory_and_the_neighbour_notices_nothing(
         assert note in " ".join(bad["notes"])
     assert "2,000,000 commas" in flooder.text("transcript.jsonl")
     assert len(flooder.log) < agent_log.HEAD_BYTES + agent_log.TAIL_BYTES + 100
-    assert peak_kib * 1024 < 500 * MIB  # parsed, one wide request alone would take 700
+    assert peak_kib * 1024 < 400 * MIB  # one wide request, if it were parsed, would take more
 
 
 def test_a_server_that_has_used_its_share_of_a_core_makes_requests_wait(monkeypatch):

@@ -129,7 +129,7 @@ class Provider:
         return self
 
     def __exit__(self, *_):
-        asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
+        asyncio.run_coroutine_threadsafe(self._stop(), self._loop).result()
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
@@ -140,6 +140,13 @@ class Provider:
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.05)
         await self._runner.setup()
         await web.SockSite(self._runner, self._listener).start()
+
+    async def _stop(self):
+        await self._runner.cleanup()
+        abandoned = asyncio.all_tasks() - {asyncio.current_task()}  # replies that nobody waits for
+        for task in abandoned:
+            task.cancel()
+        await asyncio.gather(*abandoned, return_exceptions=True)
 
     async def _handle(self, request):
         self.requests.append((request.method, request.path))

@@ -128,6 +128,15 @@ def test_a_request_of_any_shape_gets_a_verdict(fields):
     assert verdict(fields) in codes
 
 
+@pytest.mark.parametrize(
+    "content", ["é\u2028😀\n", "clipped \ud83d", 2**70, json.loads("[" * 300 + "]" * 300)], ids=range(4)
+)
+def test_a_prompt_reaches_the_provider_unchanged_on_one_line(content):
+    request = {"model": "main", "input": content}
+    body = admit("responses", {}, json.dumps(request, indent=1).encode(), ModelTerms(**TERMS)).body
+    assert json.loads(body) == request and body.isascii() and b"\n" not in body
+
+
 def test_malformed_calls_are_told_what_is_wrong():
     with bench() as b:
         replies = [

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from pydantic_core import PydanticSerializationError, from_json, to_json
+
 from mlebench_ray.plan.models import ModelTerms, name_of
 
 DIALECT_OF_PATH = {
@@ -37,6 +39,7 @@ _OWN_TOOL = re.compile(
     r"|(bash|text_editor|memory|computer|computer_toolset|browser_toolset|wait)_\d{8}"
 )
 _LINK_FIELDS = ("image_url", "file_url", "video_url", "audio_url")
+_CHECKED_FIELDS = frozenset(("tools", "tool", "source", *_LINK_FIELDS))
 
 
 class Refusal(Exception):
@@ -67,20 +70,36 @@ def admit(path: str, headers: Mapping[str, str], content: bytes, terms: ModelTer
         limit = f"{MAX_SEPARATORS:,} commas and opening brackets"
         raise Refusal(413, "request_too_large", f"A request may hold {limit} at most.")
     try:
-        request = json.loads(content)
+        request = _decoded(content)
         if not isinstance(request, dict):
             raise ValueError("not an object")
         model = _declared_model(request, terms)
         _check_fields(request, terms)
         hides_usage = path == "chat/completions" and _ask_for_usage(request)
         # Encoded anew, so that the provider reads what was checked, whatever it makes of a repeated key.
-        body = json.dumps(request | {"model": name_of(model)}, allow_nan=False, separators=(",", ":"))
+        body = _encoded(request | {"model": name_of(model)})
     except (ValueError, RecursionError) as error:
         raise Refusal(400, "invalid_json", "The body must be one JSON object, uncompressed.") from error
     passed = {name: headers[name] for name in _PASSED_HEADERS if name in headers}
     if not all(value.isascii() and value.isprintable() for value in passed.values()):
         raise Refusal(400, "invalid_header", "A header holds characters that cannot be passed on.")
-    return Call(model, path, body.encode(), passed, hides_usage)
+    return Call(model, path, body, passed, hides_usage)
+
+
+# pydantic's JSON is three times as fast, but takes neither deep nesting nor the halves of
+# surrogate pairs that a clipped log leaves.
+def _decoded(content: bytes) -> Any:
+    try:
+        return from_json(content, cache_strings="keys")
+    except ValueError:
+        return json.loads(content)
+
+
+def _encoded(request: dict[str, Any]) -> bytes:
+    try:
+        return to_json(request, ensure_ascii=True, inf_nan_mode="null")
+    except PydanticSerializationError:
+        return json.dumps(request, allow_nan=False, separators=(",", ":")).encode()
 
 
 def _declared_model(request: dict[str, Any], terms: ModelTerms) -> str:
@@ -143,14 +162,15 @@ def _provider_features(request: dict[str, Any], parts: list[dict], tools: list[d
 
 
 def _parts(value: Any) -> Iterator[dict[str, Any]]:
-    """The messages and their blocks, but not the arguments of tool calls, which may have any shape."""
+    """Messages and blocks that need a check; not the arguments of tool calls, which may have any shape."""
     for part in value if isinstance(value, list) else [value]:
         if isinstance(part, list):
             yield from _parts(part)
         elif isinstance(part, dict):
-            yield part
+            if not _CHECKED_FIELDS.isdisjoint(part):
+                yield part
             for name in ("content", "output", "source"):
-                if isinstance(part.get(name), list | dict):
+                if name in part and not isinstance(part[name], str):
                     yield from _parts(part[name])
 
 

@@ -133,6 +133,16 @@ class Gateway:
         await asyncio.gather(*tasks, return_exceptions=True)
 
     async def _handle(self, request: web.Request) -> web.StreamResponse:
+        # A task of its own outlives the agent's connection.
+        call = asyncio.create_task(self._answer(request))
+        self._calls.add(call)
+        call.add_done_callback(self._calls.discard)
+        response = await asyncio.shield(call)
+        if response.status >= 400:
+            await self._pace.before_refusal()
+        return response
+
+    async def _answer(self, request: web.Request) -> web.StreamResponse:
         path = re.sub(r"^(/+v1)*/*", "", request.path).rstrip("/")
         if not path or path == "api/hello":  # clients that check their connection
             return web.Response()
@@ -143,16 +153,10 @@ class Gateway:
             if path not in DIALECT_OF_PATH or request.method != "POST":
                 served = "POST /v1/chat/completions, /v1/responses and /v1/messages"
                 raise Refusal(404, "unknown_endpoint", f"The gateway serves only {served}.")
-            # A task of its own outlives the agent's connection.
-            call = asyncio.create_task(self._call(request, path))
-            self._calls.add(call)
-            call.add_done_callback(self._calls.discard)
-            return await asyncio.shield(call)
-        except Refusal as refusal:
+            return await self._call(request, path)
+        except Refusal as refusal:  # within the task, which would keep the body alive through the traceback
             self.meter.record_refusal(path, refusal)
-            response = response_of(error_of_ours(refusal.status, str(refusal), refusal.code))
-        await self._pace.before_refusal()
-        return response
+            return response_of(error_of_ours(refusal.status, str(refusal), refusal.code))
 
     def _check_key(self, request: web.Request) -> None:
         bearer = request.headers.get("Authorization", "").rpartition(" ")[2]
