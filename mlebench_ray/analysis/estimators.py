@@ -9,6 +9,7 @@ import numpy as np
 Z_95 = 1.959964
 BOOTSTRAP_SEED = 0
 DRAWS = 10_000
+FEW_COMPETITIONS = 20  # with fewer, the bootstrap covers the truth clearly less often than it says
 MIN_DRAWS = 1_000
 MAX_WEIGHTS = 4_000_000  # draws × values held at once
 

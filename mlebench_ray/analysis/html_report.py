@@ -22,7 +22,6 @@ from mlebench_ray.analysis.loading import Results
 from mlebench_ray.analysis.medal_grid import MARKS, marks_of
 from mlebench_ray.analysis.notes import counted
 from mlebench_ray.analysis.plots import summary_plots
-from mlebench_ray.analysis.published import CREDIT
 from mlebench_ray.analysis.summary import Document
 from mlebench_ray.text import printable
 
@@ -62,7 +61,6 @@ def html_report(results: Results, with_logs: bool = True) -> str:
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         marks=MARKS,
         bins=BINS,
-        credit=CREDIT,
         colour_of=colour_of,
         counted=counted,
         percent=tables.percent,

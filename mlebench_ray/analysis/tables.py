@@ -6,7 +6,7 @@ from typing import Any, Literal
 from mlebench_ray.analysis.accounts import CAUSES
 from mlebench_ray.analysis.audit import check_name
 from mlebench_ray.analysis.entry import LEADERBOARD_LABELS, NO_RESULT, OUTCOMES
-from mlebench_ray.analysis.estimators import Estimate
+from mlebench_ray.analysis.estimators import FEW_COMPETITIONS, Estimate
 from mlebench_ray.analysis.loading import Results
 from mlebench_ray.analysis.notes import all_notes, counted
 from mlebench_ray.analysis.published import LEADERBOARD_SPLITS, Standing, standings
@@ -183,9 +183,11 @@ def by_competition(document: Document) -> Table:
 
 def uncertainty(document: Document) -> Table:
     intervals = [percent(f"Over {over}", "interval", 1) for over in ("seeds", "competitions")]
+    is_small = any(agent["competitions"] < FEW_COMPETITIONS for agent in document["agents"])
+    caveat = f"; too narrow with under {FEW_COMPETITIONS} competitions" if is_small else ""
     return medal_table(
         "intervals",
-        "Mean ± SEM beside 95% bootstrap intervals, percent",
+        f"95% bootstrap intervals, percent{caveat}",
         [AGENT, Column("Measure"), percent("Mean"), *intervals],
         (
             (agent["leaderboard"], [agent["label"], header, _pair(agent[name]), *over.values()])
