@@ -17,6 +17,8 @@ $(INSTALLED): pyproject.toml requirements.txt
 
 demo: $(INSTALLED)
 	$(BIN)/mlebench-ray sweep --split practice --agent baseline --agent dummy --seeds 3 --time-limit 2m --out $(DEMO_OUT)
+	@$(BIN)/mlebench-ray report $(DEMO_OUT) --html $(DEMO_OUT)/report.html >/dev/null
+	@echo "The report with its curves: $(DEMO_OUT)/report.html"
 
 test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not cluster and not agents"
