@@ -16,6 +16,7 @@ from mlebench_ray.sandbox import interpreter, isolation
 from mlebench_ray.sandbox.isolation import HOME, OURS
 from mlebench_ray.sandbox.launched import launch
 from mlebench_ray.sandbox.protocol import Sandbox, SandboxSpec, View
+from mlebench_ray.text import one_line
 
 _SYSTEM = ("usr", "bin", "sbin", "lib", "lib32", "lib64", "libx32")
 _HARMLESS = (
@@ -55,7 +56,20 @@ def open_sandbox(spec: SandboxSpec) -> Iterator[Sandbox]:
         ) as sandbox:
             folders = [inside for inside, source in spec.mounts.items() if source.is_dir()]
             isolation.verify_access(sandbox, [sandbox.view.data, *_needed_by_python(), *folders])
+            _verify_environments(sandbox, spec)
             yield sandbox
+
+
+def _verify_environments(sandbox: Sandbox, spec: SandboxSpec) -> None:
+    """Or a Python whose libraries lie elsewhere would fail as if the agent had."""
+    for inside, source in spec.mounts.items():
+        if (source / "pyvenv.cfg").is_file():
+            code, output = sandbox.check(["bash", "-c", '"$0" -S -c ""', str(inside / "bin" / "python")])
+            if code:
+                raise NodeFault(
+                    f"{(source / 'bin' / 'python').resolve()} does not start in a sandbox "
+                    f"({one_line(output)[:300]}); use a Python from `uv python install`."
+                )
 
 
 def _view(spec: SandboxSpec) -> View:

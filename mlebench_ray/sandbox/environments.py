@@ -145,6 +145,7 @@ def _build(
             step(uv, "pip", "install", "--python", draft / "bin" / "python", *options, "-r", listed)
         except SweepFault as fault:
             raise SweepFault(_in_the_users_terms(str(fault), listed)) from None
+        _bind_to(interpreter, draft)
         (draft / COMMANDS).mkdir()
         _link_commands(draft, [path for path in (draft / "bin").iterdir() if _is_own_program(path)])
         if recipe.npm:
@@ -156,6 +157,16 @@ def _build(
         step("chmod", "-R", "a+rX", draft)  # the agent may run as another user
         step("sync", "--file-system", draft)  # or a power cut could keep the name and lose the content
         draft.rename(target)
+
+
+def _bind_to(interpreter: Path, environment: Path) -> None:
+    """For a Python that it installed, uv goes through a link that no sandbox has."""
+    (environment / "bin" / "python").unlink()
+    (environment / "bin" / "python").symlink_to(interpreter)
+    settings = environment / "pyvenv.cfg"
+    settings.write_text(
+        re.sub("(?m)^home = .*", lambda _: f"home = {interpreter.parent}", settings.read_text())
+    )
 
 
 def _in_the_users_terms(message: str, listed: Path) -> str:

@@ -3,6 +3,8 @@
 import json
 import platform
 import re
+import shutil
+import subprocess
 import sys
 import threading
 import zipfile
@@ -200,6 +202,32 @@ def test_a_cancelled_build_leaves_nothing(source):
         assert isinstance(building.exception(), Stopped)
     eventually(lambda: not processes_named(name))
     assert built() == []
+
+
+def test_a_python_that_uv_installed_is_reached_without_its_link(source, tmp_path, monkeypatch):
+    version, managed = platform.python_version(), tmp_path / "managed"
+    prefix = managed / f"cpython-{version}-linux-{platform.machine()}-gnu"
+    (prefix / "bin").mkdir(parents=True)
+    (prefix / "lib").symlink_to(Path(sys.base_prefix, "lib"))
+    program = shutil.copy(sys.executable, prefix / "bin" / f"python{version.rpartition('.')[0]}")
+    link = prefix.with_name(prefix.name.replace(version, version.rpartition(".")[0]))
+    link.symlink_to(prefix)
+    monkeypatch.setenv("UV_PYTHON_INSTALL_DIR", str(managed))
+    monkeypatch.setattr(sys, "executable", str(program))
+    folder = ensure([], source).folder
+    link.unlink()
+    command = [folder / "bin" / "python", "-c", "import sys; print(sys.base_prefix)"]
+    assert subprocess.check_output(command, text=True) == f"{prefix}\n"
+
+
+@pytest.mark.parametrize("trial", ["bubblewrap"], indirect=True)
+def test_a_python_that_does_not_start_inside_is_our_fault(trial, tmp_path):
+    agent = {"python": platform.python_version()}
+    program = ensure([], trial.agent, **agent).folder / "bin" / "python"
+    program.unlink()
+    program.symlink_to(shutil.copy(sys.executable, tmp_path / "out-of-sight"))
+    with pytest.raises(NodeFault, match="out-of-sight does not start in a sandbox"):
+        trial.run("true", agent=agent)
 
 
 def test_a_python_version_is_ours_or_is_looked_for(source):
