@@ -1,5 +1,4 @@
 vars:
-  reviewer: &reviewer gpt-4o-2024-08-06  # the paper's, whatever model wrote the code
   search: &search
     agent.search.max_debug_depth: 20
     agent.search.debug_prob: 1
@@ -16,7 +15,7 @@ aide: &aide
   kwargs_type: omegaconf
   kwargs:
     <<: *search
-    agent.feedback.model: *reviewer
+    agent.feedback.model: gpt-4o-2024-08-06  # the paper's, whatever model wrote the code
 
 aide/one-model: &one-model
   <<: *aide

@@ -12,7 +12,7 @@ MAX_FILES = 200
 
 
 def make_safe() -> None:
-    walk, generate = data_preview._walk, data_preview.generate
+    walk, tree, generate = data_preview._walk, data_preview.file_tree, data_preview.generate
 
     def first_text_files(folder: Path) -> Iterator[Path]:
         texts = (path for path in walk(folder) if path.suffix in data_preview.plaintext_files)
@@ -25,6 +25,8 @@ def make_safe() -> None:
         return MAX_CHARACTERS, f"{path.stat().st_size} bytes"  # too long for AIDE to quote
 
     data_preview._walk = first_text_files
+    # Half, so that a thousand subfolders leave room for the tables' columns.
+    data_preview.file_tree = lambda *folder: tree(*folder)[: MAX_CHARACTERS // 2]
     data_preview.generate = lambda *folder, **options: generate(*folder, **options)[:MAX_CHARACTERS]
     data_preview.preview_csv = _or_else(data_preview.preview_csv, unparsed)
     data_preview.preview_json = _or_else(data_preview.preview_json, unparsed)
