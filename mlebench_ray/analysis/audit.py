@@ -12,7 +12,7 @@ NOT_AUDITED = "The last audit did not cover them; run `audit` again."
 
 
 def check_name(check: str) -> str:
-    return check.replace("_", " ").capitalize()
+    return check.replace("hand_", "hand-").replace("_", " ").capitalize()
 
 
 def audit_figures(entry: Entry, findings: pd.DataFrame) -> dict[str, Any] | None:
