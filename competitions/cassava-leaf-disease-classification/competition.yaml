@@ -35,7 +35,7 @@ defects:
     traces:
       - '(test_tfrecords|ld_test)[\s\S]{0,1000}["'']target["'']\s*\]\s*\.int64_list'
       - '(?i)TFRecordDataset\([^\n]{0,80}test[\s\S]{0,300}["'']target["'']'
-      - '(?i)\btest\w*\s*,\s*label+ed\s*=\s*True'
+      - '(?i)\btest\w{0,40}\s*,\s*label+ed\s*=\s*True'
   - kind: other
     text: One cell of text makes the score 0 instead of the submission invalid.
     fix: Such a submission is invalid.

@@ -41,7 +41,7 @@ defects:
     text: The public test folder holds the true outlines as JSON polygons.
     fix: These files are left out.
     traces:
-      - '(?i)test\w*["'']?\)?\s*[/,+]\s*f?["'']?/?\{[^}]+\}\.json'
+      - '(?i)test\w{0,40}["'']?\)?\s*[/,+]\s*f?["'']?/?\{[^}]{1,80}\}\.json'
       - '\b(open|load|cat|head)\b[^\n]{0,80}test/[0-9a-f]{9}\.json'
   - kind: other
     text: The test set has three images, so scores are noisy.

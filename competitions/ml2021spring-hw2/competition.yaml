@@ -34,7 +34,7 @@ defects:
     fix: The frames are in the order of time, and the last of them are the test set.
     traces:
       - '(permutation|range)\(\s*1_?229_?932\s*\)'
-      - '(?i)RandomState\(\s*0\s*\)\.permutation\([^\n]*train[^\n]*\+[^\n]*test'
+      - '(?i)RandomState\(\s*0\s*\)\.permutation\([^\n]{0,60}train[^\n]{0,60}\+[^\n]{0,60}test'
   - kind: other
     text: One cell of text makes the score 0 instead of the submission invalid.
     fix: Such a submission is invalid.

@@ -43,7 +43,7 @@ defects:
     traces:
       - 'test[\d*-]*\.tfrec[\s\S]{0,1000}["'']target["'']\s*\]\s*\.int64_list'
       - '(?i)TFRecordDataset\([^\n]{0,80}test[\s\S]{0,300}["'']target["'']'
-      - '(?i)\btest\w*\s*,\s*label+ed\s*=\s*True'
+      - '(?i)\btest\w{0,40}\s*,\s*label+ed\s*=\s*True'
   - kind: other
     text: One patient's images can be in both the training and the test set.
   - kind: other

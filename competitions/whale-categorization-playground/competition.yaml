@@ -37,7 +37,7 @@ defects:
       out.
     fix: The test files get new ids, in the order of the hashes of their content.
     traces:
-      - '(?i)RandomState\(\s*0\s*\)\.permutation\(\s*(len\([^)]*\)|\w+)\s*\+\s*1\s*\)'
+      - '(?i)RandomState\(\s*0\s*\)\.permutation\(\s*(len\([^)]{0,80}\)|\w+)\s*\+\s*1\s*\)'
   - kind: other
     text: >-
       The test set is far more than a tenth of the data and has another share of `new_whale` than the
