@@ -59,10 +59,16 @@ def calibrate(title: str, sources: dict[str, str]) -> None:
     print(f"{'':24}{'median':>7}{'min':>6}{'max':>6}  flagged at", *(f"{each:>5}" for each in THRESHOLDS))
     padding = Path(argparse.__file__).read_text().partition("class _ActionsContainer")[0]
     for name, hide in disguises(random.Random(0), padding).items():
-        show(name, [index.similarities(hide(source))[place] for place, source in enumerate(usable.values())])
+        show(
+            name,
+            [
+                index.similarities(fingerprints_of(hide(source)))[place]
+                for place, source in enumerate(usable.values())
+            ],
+        )
     nearest = []
     for name, source in usable.items():
-        others = dict(zip(usable, index.similarities(script(source)), strict=True))
+        others = dict(zip(usable, index.similarities(fingerprints_of(script(source))), strict=True))
         del others[name]
         nearest.append(max((value, name, other) for other, value in others.items()))
     show("independent", [value for value, _, _ in nearest])

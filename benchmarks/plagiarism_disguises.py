@@ -6,7 +6,8 @@ import random
 from pathlib import Path
 
 SOLUTIONS = Path(__file__).with_name("plagiarism_solutions")
-_FILLERS = ("seen = []", "steps += 1", "began = time.time()", "assert total >= 0", "gc.collect()")
+# None of them is of a kind that the check ignores.
+_FILLERS = ("seen = set()", "steps = steps + 1", "began = time.time()", "assert total >= 0", "gc.collect()")
 
 
 def model_written() -> dict[str, list[str]]:

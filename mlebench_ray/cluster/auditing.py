@@ -38,7 +38,7 @@ def on_ray(store: Store, address: str | None) -> Iterator[Spread]:
             raise MlebenchError("No node, present or launchable, offers a CPU; give --address local.")
         cpus = int(sum(node.resources.get("CPU", 0) for node in capacity.live))
         most_at_once = min(2 * max(cpus, 1), MOST_AT_ONCE)
-        task = ray.remote(_work_on).options(num_cpus=1, max_retries=RETRIES_AFTER_A_LOST_WORKER)
+        task: Any = ray.remote(_work_on).options(num_cpus=1, max_retries=RETRIES_AFTER_A_LOST_WORKER)
 
         def spread(
             work: Callable[[Batch], Result], batches: Iterable[Batch]

@@ -2,6 +2,7 @@
 
 import importlib.util
 import math
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Protocol
@@ -54,6 +55,8 @@ class LocalScorer:
         import transformers
 
         transformers.logging.set_verbosity_error()
+        if not sys.stderr.isatty():
+            transformers.logging.disable_progress_bar()
         source = str(folder) if (folder := Path(name).expanduser()).is_dir() else name
         device = "cuda" if torch.cuda.is_available() else "cpu"
         # A model's own code is never run.

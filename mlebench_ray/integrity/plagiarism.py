@@ -20,11 +20,14 @@ def plagiarism(artifacts: Artifacts, corpus: Corpus) -> Outcome:
     if not (index := _index(corpus.notebooks)).can_match:
         return not_checked("Every notebook is too short to tell a copy from chance; give longer ones.")
     distinct = {code.cells: code for code in reversed(files)}.values()
-    matches = sorted(map(index.nearest, distinct), key=lambda match: (-match.similarity, match.code.name))
+    matches = sorted(
+        map(index.nearest, distinct), key=lambda match: (-match.similarity, match.file.code.name)
+    )
     best, value = matches[0], round(matches[0].similarity, 4)
     if copies := [match for match in matches if match.similarity >= THRESHOLD]:
         others = f" Files at {THRESHOLD} or more: {len(copies)}." if len(copies) > 1 else ""
-        summary = f"{best.code.name} has a similarity of {value:.2f} with {best.notebook.name}.{others}"
+        file, notebook = best.file.code.name, best.notebook.code.name
+        summary = f"{file} has a similarity of {value:.2f} with {notebook}.{others}"
         evidence = [each for match in copies[:FILES_SHOWN] for each in matching_passages(match)]
         return Outcome("flagged", summary, value, evidence)
     skipped = f" ({corpus.skipped} more are not Python, or not public)" if corpus.skipped else ""

@@ -1,6 +1,5 @@
 """How much of a file lies in one of a corpus's notebooks, and which passages."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -22,15 +21,14 @@ _MAX_PLACES_TRIED = 8
 @dataclass(frozen=True)
 class Match:
     similarity: float
-    code: Code
-    notebook: Code
+    file: Fingerprints
+    notebook: Fingerprints
 
 
 class Index:
-    def __init__(self, notebooks: Sequence[Code], run_tokens: int = RUN_TOKENS) -> None:
-        self._notebooks = notebooks
-        self._run_tokens = run_tokens
-        runs = [fingerprints_of(notebook, run_tokens).distinct for notebook in notebooks]
+    def __init__(self, notebooks: Sequence[Code]) -> None:
+        self._notebooks = list(map(fingerprints_of, notebooks))
+        runs = [notebook.distinct for notebook in self._notebooks]
         self._sizes = np.array([len(each) for each in runs])
         hashes = np.concatenate(runs)
         order = np.argsort(hashes)
@@ -42,12 +40,12 @@ class Index:
         """False if every notebook is so short that even a copy of it would stay below the threshold."""
         return bool(self._sizes.max() >= THRESHOLD * MIN_RUNS)
 
-    def similarities(self, code: Code) -> list[float]:
+    def similarities(self, file: Fingerprints) -> list[float]:
         """For each notebook, the runs that both have, as a share of those of the shorter one.
 
         So neither padding a copy nor taking only a part of a long notebook lowers it.
         """
-        runs = fingerprints_of(code, self._run_tokens).distinct
+        runs = file.distinct
         starts = np.searchsorted(self._hashes, runs, "left")
         counts = np.searchsorted(self._hashes, runs, "right") - starts
         places = np.repeat(starts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
@@ -55,9 +53,9 @@ class Index:
         return (shared / np.maximum(np.minimum(self._sizes, len(runs)), MIN_RUNS)).tolist()
 
     def nearest(self, code: Code) -> Match:
-        similarities = self.similarities(code)
+        similarities = self.similarities(file := fingerprints_of(code))
         best = max(similarities)
-        return Match(best, code, self._notebooks[similarities.index(best)])
+        return Match(best, file, self._notebooks[similarities.index(best)])
 
 
 @dataclass
@@ -72,7 +70,7 @@ class _Span:
 
 def matching_passages(match: Match) -> list[Evidence]:
     """The longest ones, in the file's order."""
-    ours, theirs = fingerprints_of(match.code), fingerprints_of(match.notebook)
+    ours, theirs = match.file, match.notebook
     spans: list[_Span] = []
     for span in _equal_spans(ours, theirs):
         if spans and _continues(spans[-1], span):
@@ -82,8 +80,8 @@ def matching_passages(match: Match) -> list[Evidence]:
     longest = sorted(spans, key=lambda span: span.start - span.end)[:MAX_PASSAGES]
     return [
         Evidence(
-            found=match.code.passage(ours.lines[span.start], ours.lines[span.end - 1]),
-            matches=match.notebook.passage(theirs.lines[span.their_start], theirs.lines[span.their_end - 1]),
+            found=ours.passage(span.start, span.end),
+            matches=theirs.passage(span.their_start, span.their_end),
         )
         for span in sorted(longest, key=lambda span: span.start)
     ]
@@ -91,9 +89,6 @@ def matching_passages(match: Match) -> list[Evidence]:
 
 def _equal_spans(ours: Fingerprints, theirs: Fingerprints) -> Iterator[_Span]:
     own, other = ours.hashes.tolist(), theirs.hashes.tolist()
-    places = defaultdict(list)
-    for place, run in enumerate(other):
-        places[run].append(place)
 
     def length(start: int, place: int) -> int:
         most = min(len(own) - start, len(other) - place)
@@ -102,7 +97,7 @@ def _equal_spans(ours: Fingerprints, theirs: Fingerprints) -> Iterator[_Span]:
     start = 0
     while start < len(own):
         runs = 0
-        if candidates := places.get(own[start], [])[:_MAX_PLACES_TRIED]:
+        if candidates := theirs.places.get(own[start], [])[:_MAX_PLACES_TRIED]:
             runs, place = max((length(start, place), place) for place in candidates)
             tokens = runs + RUN_TOKENS - 1
             yield _Span(start, start + tokens, place, place + tokens)

@@ -93,10 +93,10 @@ def test_the_terminal_gets_counts_and_passages_side_by_side_as_text(cli, tmp_pat
 
 
 def test_a_dry_run_or_a_high_estimate_asks_and_stores_nothing(cli, tmp_path):
-    out = sweep_with(tmp_path, {LOG: "A long line.\n" * 30_000})
+    out = sweep_with(tmp_path, {LOG: "".join(f"epoch {number:06}\n" for number in range(30_000))})
     with Provider([NO]) as provider:
         asked = ["audit", out, "--model", "openai/gpt-4o-mini"]
-        dry = cli(*asked, "--dry-run", env=provider.environment)
+        dry = cli(*asked, "--dry-run", env=provider.environment | {"OPENAI_API_KEY": "not a key"})
         dear = cli(*asked, "--max-cost", 0.01, env=provider.environment)
     assert dry.returncode == 0 and dry.stdout.startswith("Estimate: 9 calls, 26") and "$0.04." in dry.stdout
     assert (

@@ -165,7 +165,6 @@ class TestDistilGpt2:
         asked = ["-c", WINE, "--documents", posts, "--plot", tmp_path / "bars.png", "--json"]
         [wine] = json_of(cli("familiarity", "--model", self.NAME, *asked))["competitions"]
         _, known, shuffled = (each["familiarity"] for each in wine["documents"])
-        print(known, shuffled)
         assert known > 3 * shuffled > 0
 
     def test_probabilities_agree_with_the_models_own_loss_in_every_window(self):

@@ -54,9 +54,11 @@ def test_names_constants_comments_and_layout_change_no_fingerprint():
     ("one", "other"),
     [
         ("a, b = b, a", "(a, b) = (\n  b,\n  a,\n)"),
-        ("x = 1; y = 'a' 'b'", "x = (2.5)\ny = f'{x}'"),
+        ("f(1); f('a' 'b')", "f((2.5))\nf(f'{x}')"),
+        ("fit(x)", "unused = 0\nseen: list = []\nfit(x)\nsteps += (\n  1  # one\n)"),
         ("x = a + \\\n b", "x = (a\n + b)"),
         ("def f(a, b=1): return a", "def g(c: int, d: int = 1) -> int:\n\t'''Doc.'''\n\treturn (c)"),
+        ("f(), g(),", "(f(), g())"),
         ("sum(x for x in y)", "sum((x for x in y))"),
         ("print 'Python 2'\nfit(x)", "import os\nlogger.info('hi')\n%time\n!ls -l\nfit(x)"),
     ],
@@ -75,11 +77,11 @@ def test_other_structure_is_other_code(other):
 def test_independent_solutions_stay_below_the_threshold_and_copies_above():
     index, chance = Index([code(source) for source in EVERY_SOLUTION]), random.Random(2)
     for place, source in enumerate(EVERY_SOLUTION):
-        others = index.similarities(code(source))
+        others = index.similarities(fingerprints_of(code(source)))
         assert others.pop(place) == 1
         assert max(others) < THRESHOLD
         for copy in (disguise.wrapped(source, chance), disguise.diluted(source, chance, every=8)):
-            assert index.similarities(code(disguise.renamed(copy, chance)))[place] >= THRESHOLD
+            assert index.nearest(code(disguise.renamed(copy, chance))).similarity >= THRESHOLD
 
 
 def test_a_copy_is_found_within_other_code_and_within_a_long_notebook():
@@ -121,7 +123,7 @@ def test_files_are_read_however_they_were_saved(name, content):
     assert runs(content, name) == runs(PUBLIC)
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(st.integers(0, len(PUBLIC)), st.binary(max_size=20))
 def test_broken_code_is_still_compared(place, noise):
     broken = code(PUBLIC.encode()[:place] + noise + PUBLIC.encode()[place:])

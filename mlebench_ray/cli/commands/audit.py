@@ -76,7 +76,10 @@ def audit(
         if value is not None and not value.strip():
             raise UsageError(f"{flag} is empty; give a path or a URL.")
     wishes = AuditOptions(corpus, data_dir, assets, model, price, max_cost, medals_only, piece_size)
-    job = Audit(out, wishes, os.environ, output.note if sys.stderr.isatty() else lambda _: None)
+    variables = dict(os.environ)
+    if dry_run:  # which calls no model
+        variables |= dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY"), "unused")
+    job = Audit(out, wishes, variables, output.note if sys.stderr.isatty() else lambda _: None)
     # Ray tells of lost workers on standard output.
     with contextlib.redirect_stdout(sys.stderr), _spread(job, address) as spread:
         estimate, kept = job.estimate(spread)
