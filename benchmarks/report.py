@@ -1,9 +1,9 @@
-"""Times the `report` command on two made-up sweeps of the benchmark's 75 competitions.
+"""Times the `report` command on a made-up sweep of the benchmark's 75 competitions.
 
-    python benchmarks/report.py [--keep DIR] [full] [rows]
+    python benchmarks/report.py [--keep DIR] full|rows
 
 `full` is 5 agents and 16 seeds with 24 snapshots each, reported as HTML without logs. `rows` is 20,025
-attempts, reported as text. The first report of each finds no index and opens every file, as it would on a
+attempts, reported as text. The first report finds no index and opens every file, as it would on a
 copied folder; a sweep leaves an index behind. The yardstick is a process that only reads the indexed tables.
 """
 
@@ -129,12 +129,11 @@ def measure(out: Path, name: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("names", nargs="*", metavar="full|rows", default=list(SWEEPS))
-    parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the sweeps here, and reuse them")
+    parser.add_argument("name", choices=SWEEPS)
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="keep the sweep here, and reuse it")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        for name in arguments.names:
-            measure((arguments.keep or Path(scratch)) / name, name)
+        measure((arguments.keep or Path(scratch)) / arguments.name, arguments.name)
 
 
 if __name__ == "__main__":
