@@ -5,6 +5,8 @@ import json
 import pandas as pd
 import pytest
 
+from mlebench_ray.catalog.agents import load_agent
+from mlebench_ray.units import GIB
 from tests.agents.scripted import SAMPLE_SCORE, attempt, wine_solution
 from tests.gateway.provider import Failure, Provider, Reply, ToolCall
 
@@ -22,6 +24,20 @@ model = LGBMClassifier(n_estimators=40, verbose=-1)
 print("metric", cross_val_score(model, train[columns], train.Transported, cv=3).mean())
 test["Transported"] = model.fit(train[columns], train.Transported).predict(test[columns])
 test[["PassengerId", "Transported"]].to_csv("working/submission.csv", index=False)
+"""
+STANDARD_PACKAGES = """
+import accelerate, albumentations, bayes_opt, catboost, cv2, datasets, einops, h5py, imblearn, librosa
+import lightning, nltk, numba, openpyxl, optuna, peft, polars, py7zr, pydicom, seaborn, sentence_transformers
+import sentencepiece, shapely, skimage, soundfile, tifffile, timm, torch, torch_geometric, torchaudio
+import torchmetrics, torchvision, transformers, xgboost
+
+images = torch.utils.data.DataLoader(torch.rand(4, 3, 32, 32), batch_size=2, num_workers=2)
+timm.create_model("resnet18")(next(iter(images))).sum().backward()
+torchvision.ops.nms(torch.rand(2, 4), torch.rand(2), 0.5)
+torchaudio.transforms.MelSpectrogram()(torch.rand(1, 4000))
+librosa.feature.mfcc(y=torch.rand(4000).numpy())
+xgboost.XGBClassifier(n_estimators=2).fit([[0], [1]], [0, 1])
+catboost.CatBoostClassifier(iterations=2, verbose=0).fit([[0], [1]], [0, 1])
 """
 
 
@@ -75,16 +91,12 @@ def test_a_sweep_on_the_real_spaceship_titanic(shared, cli, tmp_path):
     assert "/home/submission" not in first
 
 
-def test_the_paper_has_one_model_write_and_another_review(tmp_path):
-    result = attempt(
-        tmp_path,
-        "aide/dev",
-        "anthropic/scripted",
-        writing(solution(1, 0.1)),
-        aux_models=(f"openai/{REVIEWER}",),
-        arguments=[f"agent.feedback.model={REVIEWER}"],
-        step_limit=1,
-    )
+def test_the_papers_variant_has_the_standard_environment_and_its_own_reviewer(tmp_path):
+    script = writing(STANDARD_PACKAGES + solution(1, 0.1))
+    models = load_agent("aide").aux_models
+    settings = {"step_limit": 1, "time_limit_s": 900, "memory_bytes": 6 * GIB}
+    result = attempt(tmp_path, "aide", "anthropic/scripted", script, aux_models=models, **settings)
+    print(result.calls[-1].text.rpartition("# Execution output")[2])
     assert (result.outcome.status, result.report.score < SAMPLE_SCORE / 3) == ("completed", True)
     asked = [(call.dialect, call.model, call.body["temperature"]) for call in result.calls]
     assert asked == [("messages", "scripted", 0.5), ("responses", REVIEWER, 0.5)]
@@ -108,7 +120,7 @@ def test_the_best_solution_stays_through_all_that_would_end_or_mislead_the_searc
         review=review,
     )
     files = {"lines.json": b'{"a": 1}\n{"a": 2}\n', "latin.csv": b"name\ncaf\xe9\n"}
-    files |= {f"parts/{number}.csv": b"a,b\n1,2\n" for number in range(400)}
+    files |= {f"sets-{number}/part.csv": b"a,b\n1,2\n" for number in range(400)}
     result = attempt(
         tmp_path,
         "aide/dev",
@@ -130,7 +142,8 @@ def test_the_best_solution_stays_through_all_that_would_end_or_mislead_the_searc
     assert (result.outcome.status, result.report.score < SAMPLE_SCORE / 3) == ("completed", True)
     assert "# best" in result.text("code/solution.py")
     assert {call.dialect for call in result.calls} == {"chat"}
-    assert len(result.calls[0].text.partition("# Data Overview")[2]) < 6100
+    overview = result.calls[0].text.partition("# Data Overview")[2]
+    assert (len(overview) < 6100, "sample_submission.csv has" in overview) == (True, True)
 
 
 def test_a_model_that_takes_no_temperature_and_needs_a_user_message(tmp_path):
