@@ -39,13 +39,13 @@ def fill_layers(
         (copy.public / name).unlink(missing_ok=True)
     for parent in {(copy.public / name).parent for name in index.without}:
         _remove_if_empty(parent, copy.public)
-    for parent, _, names in os.walk(own.public):
-        target = copy.public / Path(parent).relative_to(own.public)
+    for walked, _, names in os.walk(own.public):
+        target = copy.public / Path(walked).relative_to(own.public)
         target.mkdir(exist_ok=True)
         target.chmod(0o755)
         for name in names:
             (target / name).unlink(missing_ok=True)
-            os.link(Path(parent, name), target / name)
+            os.link(Path(walked, name), target / name)
 
 
 def _remove_if_empty(folder: Path, root: Path) -> None:

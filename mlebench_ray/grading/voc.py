@@ -60,4 +60,4 @@ def _precision_sum(is_hit: np.ndarray, confidence: np.ndarray) -> float:
     step = np.unique(-confidence, return_inverse=True)[1]
     hits = np.bincount(step, is_hit)
     precision = np.cumsum(hits) / np.cumsum(np.bincount(step))
-    return np.sum(hits * np.maximum.accumulate(precision[::-1])[::-1])
+    return float(np.sum(hits * np.maximum.accumulate(precision[::-1])[::-1]))
