@@ -107,6 +107,7 @@ available_node_types:
           Ebs: {<<: *disk, VolumeSize: 1500, Iops: 6000, Throughput: 500}
 
 # Named one by one: Ray reads every file below a mount, even an excluded .venv or runs/.
+# Its warning that some are files matters only with Docker.
 file_mounts:
   ~/mlebench-ray/LICENSE: LICENSE
   ~/mlebench-ray/README.md: README.md

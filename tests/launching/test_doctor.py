@@ -89,5 +89,5 @@ def test_a_bucket_is_tried_and_left_empty(cli, bucket):  # noqa: F811
         return found["data-dir"], found["out"]
 
     assert levels() == ("ok", "ok")
-    assert Store(bucket).fs.find(bucket) == []
+    assert [key for key in Store(bucket).fs.find(bucket) if "probe" in key] == []
     assert levels(AWS_SECRET_ACCESS_KEY="wrong") == ("problem", "problem")

@@ -28,6 +28,13 @@ def test_a_detached_sweep_runs_on_the_worker_and_the_head_needs_no_flag():
         (attempt,) = json.loads(watched.stdout)["attempts"]
         assert (attempt["status"], attempt["score"]) == ("completed", SAMPLE_SCORES[WINE])
 
+        cloud.run("mlebench-ray", "regrade", out, "--cluster", "own.yaml")
+        assert any((cloud.common / "results/history").rglob("*.parquet"))
+
         asked = cloud.run("ray", "exec", "own.yaml", "mlebench-ray doctor --out /tmp/results", status=1)
         assert "--out /tmp/results is a local path that the node node2 cannot see" in asked.stdout
         assert f"worker node2 {attempt['node_id'][:6]}:" in asked.stdout
+
+        on_worker = ["ssh", "-i", "../home/.ssh/mlebench-ray", "-o", "StrictHostKeyChecking=no", "127.0.0.2"]
+        asked = cloud.run(*on_worker, "mlebench-ray doctor --address 127.0.0.1:6379")
+        assert "live nodes: 2" in asked.stdout
