@@ -128,7 +128,7 @@ def _check_fields(request: dict[str, Any], terms: ModelTerms) -> None:
     tools = list(_tools([request, *parts]))
     others = [name for name in _OTHER_MODEL_FIELDS if request.get(name)]
     others += [
-        tool.get("type") for tool in tools if "model" in tool or tool.get("type") == "image_generation"
+        str(tool.get("type")) for tool in tools if "model" in tool or tool.get("type") == "image_generation"
     ]
     if others:
         raise Refusal(
