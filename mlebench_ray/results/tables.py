@@ -1,7 +1,8 @@
 """A table kept as one Parquet file per attempt, with a compacted index that makes reading fast."""
 
 import contextlib
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from typing import Generic, TypeVar
@@ -9,6 +10,7 @@ from typing import Generic, TypeVar
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+import xxhash
 from pydantic import BaseModel
 
 from mlebench_ray.errors import MlebenchError, StoreFault
@@ -17,7 +19,8 @@ from mlebench_ray.store import Store
 
 PARALLEL_READS = 32
 REINDEX_AFTER_FILES = 200
-_SOURCE = "source"  # in the index: the name and version of the file that a row came from
+# In the index: the name and version of the file that a row came from, and a hash of its bytes.
+_SOURCE, _DIGEST = "source", "digest"
 
 Row = TypeVar("Row", bound=BaseModel)
 
@@ -44,7 +47,7 @@ class Table(Generic[Row]):
 
     def rows_of(self, attempt_id: str) -> list[Row]:
         try:
-            table = self._read_file(self._key(attempt_id))
+            table = self._parsed(key := self._key(attempt_id), self._store.read(key))
         except FileNotFoundError:
             return []
         return [self._row.model_validate(row, extra="ignore") for row in table.to_pylist()]
@@ -57,34 +60,44 @@ class Table(Generic[Row]):
             if name.endswith(".parquet") and not name.startswith((".", "_"))
         }
         index = self._read_index()
-        index = index.filter(pc.is_in(index[_SOURCE], pa.array(sources, pa.string())))
-        changed = sorted(sources.keys() - set(index[_SOURCE].unique().to_pylist()))
+        unchanged = index.filter(pc.is_in(index[_SOURCE], pa.array(sources, pa.string())))
+        changed = sorted(sources.keys() - set(unchanged[_SOURCE].unique().to_pylist()))
+        indexed = set(index[_DIGEST].unique().to_pylist()) if changed else set()
+        copied: dict[str, str] = {}
 
-        def read_source(source: str) -> pa.Table:
-            table = self._conformed(self._read_file(sources[source]))
-            return table.append_column(_SOURCE, pa.array([source] * len(table), pa.string()))
+        def read_source(source: str) -> pa.Table | None:
+            content = self._store.read(key := sources[source])
+            digest = xxhash.xxh3_128_hexdigest(key.encode() + content)
+            if digest in indexed:  # copying a folder gives every file a new version
+                copied[digest] = source
+                return None
+            table = self._conformed(self._parsed(key, content))
+            for name, value in ((_SOURCE, source), (_DIGEST, digest)):
+                table = table.append_column(name, pa.array([value] * len(table), pa.string()))
+            return table
 
-        with ThreadPoolExecutor(1 if self._store.is_local else PARALLEL_READS) as threads:
-            table = pa.concat_tables([index, *threads.map(read_source, changed)]).combine_chunks()
+        with ThreadPoolExecutor(PARALLEL_READS) as threads:
+            read = (map if self._store.is_local else threads.map)(read_source, changed)
+            fresh = [_joined(batch) for batch in _batches(table for table in read if table is not None)]
+        table = _joined([unchanged, _with_sources(index, copied), *fresh])
         if len(changed) >= reindex_after:
             # A reader may lack the right to write, and loses only speed by it.
             with contextlib.suppress(StoreFault):
                 Store(self._store.url).write(self._index_key, _encoded(table))
-        return table.drop_columns(_SOURCE)
+        return table.drop_columns([_SOURCE, _DIGEST])
 
     def _key(self, attempt_id: str) -> str:
         return f"{self._name}/{attempt_id}.parquet"
 
     def _read_index(self) -> pa.Table:
-        schema = self._schema.append(pa.field(_SOURCE, pa.string()))
+        schema = pa.schema([*self._schema, (_SOURCE, pa.string()), (_DIGEST, pa.string())])
         with contextlib.suppress(FileNotFoundError, pa.ArrowException, OSError):
             index = _decoded(self._store.read(self._index_key))
             if index.schema.names == schema.names:
                 return index.cast(schema)
         return schema.empty_table()
 
-    def _read_file(self, key: str) -> pa.Table:
-        content = self._store.read(key)
+    def _parsed(self, key: str, content: bytes) -> pa.Table:
         try:
             return _decoded(content)
         except (pa.ArrowException, OSError) as error:
@@ -102,6 +115,23 @@ class Table(Generic[Row]):
             for field in self._schema
         ]
         return pa.table(columns, self._schema.names).cast(self._schema)
+
+
+def _batches(tables: Iterator[pa.Table]) -> Iterator[list[pa.Table]]:
+    """A table of one row takes far more memory than its share of a joined one."""
+    while batch := list(itertools.islice(tables, 256)):
+        yield batch
+
+
+def _joined(tables: list[pa.Table]) -> pa.Table:
+    return pa.concat_tables(tables).combine_chunks()
+
+
+def _with_sources(index: pa.Table, by_digest: dict[str, str]) -> pa.Table:
+    """The rows with these digests, under their new sources."""
+    places = pc.index_in(index[_DIGEST], pa.array(by_digest, pa.string()))
+    sources = pa.array(by_digest.values(), pa.string()).take(places)
+    return index.set_column(index.schema.get_field_index(_SOURCE), _SOURCE, sources).filter(places.is_valid())
 
 
 def _encoded(table: pa.Table) -> bytes:

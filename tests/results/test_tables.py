@@ -1,3 +1,4 @@
+import shutil
 import threading
 
 import pandas as pd
@@ -49,6 +50,19 @@ def test_the_index_never_hides_a_new_replaced_or_deleted_row(folder, tmp_path):
     write(folder, "d", score=4)
     (tmp_path / "attempts/b.parquet").unlink()
     assert scores(folder) == {"a": 2, "c": 1, "d": 4}
+
+
+def test_a_copied_folder_reads_the_same_and_shows_what_changed_since(folder, tmp_path_factory, tmp_path):
+    for score, name in enumerate("abc"):
+        write(folder, name, score=score)
+    folder.attempts.read(reindex_after=1)
+    copy = SweepFolder(
+        shutil.copytree(tmp_path, tmp_path_factory.mktemp("to") / "copy", copy_function=shutil.copy)
+    )
+    write(copy, "b", score=7)
+    copy.store.delete("attempts/c.parquet")
+    assert scores(copy, reindex_after=1) == scores(copy) == {"a": 0, "b": 7}
+    assert len(copy.attempts.read()) == 2
 
 
 def test_a_damaged_index_is_ignored_and_a_damaged_row_is_named(folder, tmp_path):
