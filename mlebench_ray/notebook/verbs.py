@@ -1,12 +1,22 @@
 """The commands as functions. Each imports Ray only when it is called."""
 
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
+from mlebench_ray.catalog.selection import select_competitions
+from mlebench_ray.datasets.batch import Failure
+from mlebench_ray.datasets.options import PrepareOptions
+from mlebench_ray.errors import MlebenchError
 from mlebench_ray.launch import forecast as forecasts
+from mlebench_ray.launch.preparation import as_record, prepare_all
+from mlebench_ray.locations import default_data_dir
 from mlebench_ray.notebook.handle import Sweep
 from mlebench_ray.plan.spec import load_spec
+from mlebench_ray.store import Store
 
 
 def sweep(spec: str | Path | None = None, *, address: str | None = None, **settings: Any) -> Sweep:
@@ -26,6 +36,43 @@ def forecast(
 ) -> forecasts.Forecast:
     """What `sweep` would take at most with the same settings. Starts and writes nothing."""
     return forecasts.forecast(load_spec(spec, **settings), hourly_price)
+
+
+def prepare(
+    competitions: str | Path | Sequence[str | Path] = (),
+    *,
+    split: str | None = None,
+    data_dir: str | Path | None = None,
+    source: str | Path | None = None,
+    assets: str | Path | None = None,
+    edition: str = "official",
+    skip_verification: bool = False,
+    keep_raw: bool = False,
+    force: bool = False,
+    address: str | None = None,
+) -> pd.DataFrame:
+    """Download, split and verify competitions. `source` is the command's `--from`.
+
+    One failure stops no other; at the end, `MlebenchError` names them all.
+    """
+    named = [competitions] if isinstance(competitions, str | Path) else competitions
+    options = PrepareOptions(
+        source=str(source) if source else None,
+        assets=str(assets) if assets else None,
+        edition=edition,
+        skip_verification=skip_verification,
+        keep_raw=keep_raw,
+        force=force,
+    )
+    chosen = select_competitions([str(name) for name in named], split, None)
+    outcomes = list(prepare_all(chosen, Store(data_dir or default_data_dir()), options, address))
+    if failures := [each for each in outcomes if isinstance(each, Failure)]:
+        raise MlebenchError(" ".join(f"{each.competition_id}: {each.message}" for each in failures))
+    records = pd.DataFrame(map(as_record, outcomes))
+    for name, notes in zip(records["competition_id"], records["warnings"], strict=True):
+        for message in notes:
+            _warn(f"{name}: {message}")
+    return records.drop(columns=["error", "warnings"])
 
 
 def open(url: str | Path) -> Sweep:

@@ -2,8 +2,6 @@
 
 import contextlib
 import sys
-from collections.abc import Iterator
-from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -13,14 +11,10 @@ from mlebench_ray.errors import UsageError
 from mlebench_ray.units import format_size
 
 if TYPE_CHECKING:
-    from mlebench_ray.cli.transfers import Show
     from mlebench_ray.datasets.batch import Outcome
-    from mlebench_ray.datasets.preflight import Plan
     from mlebench_ray.store import Store
 
 app = typer.Typer()
-
-BUCKET_PATIENCE_S = 120.0
 
 
 @app.command("prepare")
@@ -57,14 +51,16 @@ def prepare(
         str | None,
         typer.Option("--address", metavar="ADDRESS", help="The Ray cluster to prepare on, or `local`."),
     ] = None,
+    cluster: options.Cluster = None,
     as_json: options.Json = False,
 ) -> None:
     """Download competitions, split them as the benchmark does, and verify the result."""
     from mlebench_ray.catalog.selection import all_competitions, competitions_in, select_competitions
+    from mlebench_ray.cli import remote
     from mlebench_ray.cli.transfers import progress_display
     from mlebench_ray.datasets.batch import Failure
     from mlebench_ray.datasets.options import PrepareOptions
-    from mlebench_ray.datasets.preflight import plan
+    from mlebench_ray.launch.preparation import as_record, prepare_all
     from mlebench_ray.locations import default_data_dir
     from mlebench_ray.store import Store
 
@@ -75,6 +71,11 @@ def prepare(
     named += [each.id for each in competitions_in("lite")] if lite else []
     named += [each.id for each in all_competitions() if each.source == "kaggle"] if everything else []
     chosen = select_competitions(named, split, list_file)
+    if cluster is not None:
+        places = {"--data-dir": data_dir, "--from": source, "--assets": assets, "--address": address}
+        switches = {"--skip-verification": skip_verification, "--keep-raw": keep_raw, "--force": force}
+        flags = {**places, **switches, "--edition": edition, "--json": as_json}
+        raise typer.Exit(remote.prepare(cluster, chosen, flags))
     data = Store(data_dir or default_data_dir())
     wishes = PrepareOptions(
         source=source,
@@ -83,48 +84,25 @@ def prepare(
         keep_raw=keep_raw,
         force=force,
         edition=edition,
+        credentials=remote.forwarded_login(),
     )
 
     outcomes: dict[str, Outcome] = {}
     # Ray tells of lost workers on standard output.
     with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout), progress_display() as show:
-        checked = plan(chosen, data, wishes, partial(show, ""))
-        show("", None)
-        # A wrong bucket has failed at once by now; later, an outage is waited out.
-        data = Store(data.url, 0 if data.is_local else BUCKET_PATIENCE_S)
-        for outcome in _outcomes(checked, data, address, show):
+        for outcome in prepare_all(chosen, data, wishes, address, show):
             show(outcome.competition_id, None)
             outcomes[outcome.competition_id] = outcome
             _announce(outcome, data, as_json)
 
     failures = [outcome for outcome in outcomes.values() if isinstance(outcome, Failure)]
     if as_json:
-        output.print_json([_as_json(outcomes[each.id]) for each in chosen])
+        output.print_json([as_record(outcomes[each.id]) for each in chosen])
     if failures and len(chosen) > 1:
         names = ", ".join(failure.competition_id for failure in failures)
         output.note(f"{len(failures)} of {len(chosen)} failed: {names}. The same command tries these again.")
     if failures:
         raise typer.Exit(min(failure.exit_status for failure in failures))
-
-
-def _outcomes(plan: "Plan", data: "Store", address: str | None, show: "Show") -> Iterator["Outcome"]:
-    from mlebench_ray.cluster.connection import is_cluster_available
-    from mlebench_ray.datasets.batch import is_worth_ray, outcome_of
-    from mlebench_ray.datasets.room import check_room
-
-    yield from plan.refused
-    if not plan.jobs:
-        return
-    has_cluster = is_cluster_available(address)
-    if not has_cluster:
-        check_room(plan.jobs, data)
-    if has_cluster or address == "local" or is_worth_ray(plan.jobs):
-        from mlebench_ray.cluster.preparing import prepare_on_ray
-
-        yield from prepare_on_ray(plan.jobs, data, plan.options, address, show)
-        return
-    for job in plan.jobs:
-        yield outcome_of(job.competition, data, plan.options, partial(show, job.competition.id))
 
 
 def _announce(outcome: "Outcome", data: "Store", as_json: bool) -> None:
@@ -141,19 +119,3 @@ def _announce(outcome: "Outcome", data: "Store", as_json: bool) -> None:
         size = format_size(outcome.manifest.public_bytes)
         folder = name if outcome.manifest.edition == "official" else f"{name}/{outcome.manifest.edition}"
         output.say(f"{name}: {state} in {data.locate(folder)} ({size} public)")
-
-
-def _as_json(outcome: "Outcome") -> dict[str, object]:
-    from mlebench_ray.datasets.batch import Failure
-
-    facts = ("digest", "verified", "public_bytes", "has_description", "has_leaderboard")
-    if isinstance(outcome, Failure):
-        ending = {"outcome": "failed", "error": outcome.message, "warnings": ()}
-        return {"competition_id": outcome.competition_id, **ending, **dict.fromkeys(facts)}
-    return {
-        "competition_id": outcome.competition_id,
-        "outcome": outcome.outcome,
-        "error": None,
-        "warnings": outcome.warnings,
-        **{fact: getattr(outcome.manifest, fact) for fact in facts},
-    }
