@@ -125,7 +125,7 @@ def running_s3(folder: Path):
     if not weed:
         raise RuntimeError("SeaweedFS is missing: put `weed` on PATH, or its path in WEED.")
     names = [f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
-    ports = dict(zip(names, _free_ports(len(names)), strict=True))
+    ports = dict(zip(names, free_ports(len(names)), strict=True))
     command = [weed, "server", f"-dir={folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-s3"]
     command += ["-master.telemetry=false", "-master.volumeSizeLimitMB=1024", "-volume.max=100"]
     command += ["-volume.minFreeSpace=0", "-s3.port.iceberg=0"]
@@ -186,7 +186,7 @@ def _await_first_write(server, process, log):
     raise RuntimeError(f"SeaweedFS did not start:\n{log.read_text()[-3000:]}")
 
 
-def _free_ports(count):
+def free_ports(count):
     with contextlib.ExitStack() as stack:
         sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
         return [each.getsockname()[1] for each in sockets]

@@ -15,6 +15,7 @@ from typing import Any
 
 from mlebench_ray.errors import MlebenchError, UsageError
 from mlebench_ray.locations import runtime_folder
+from mlebench_ray.text import one_line
 from mlebench_ray.units import MIB
 
 NAMESPACE = "mlebench-ray"
@@ -86,7 +87,12 @@ def connect(address: str | None) -> Connection:
                 _stay_on_loopback()
             ray.init(address=found, **options)
     except Exception as error:  # Ray raises all kinds, from bad tokens to other versions
-        raise MlebenchError(f"Cannot {f'join Ray at {found}' if found else 'start Ray'}: {error}") from error
+        if found is None:
+            raise MlebenchError(f"Cannot start Ray: {error}") from error
+        raise MlebenchError(
+            f"Cannot join Ray at {found} ({one_line(error)}); run this on one of its nodes, "
+            "with the cluster's token and version of Ray, or use --cluster."
+        ) from error
     return Connection(is_embedded=found is None, was_open=False)
 
 

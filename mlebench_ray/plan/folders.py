@@ -67,7 +67,7 @@ def unpacked(sha256: str, name: str, fetch: Callable[[], bytes]) -> Path:
             tarfile.open(fileobj=io.BytesIO(content)) as tar,
         ):
             draft = Path(scratch, name)
-            tar.extractall(draft, filter="data")
+            _extract(tar, draft)
             folder.parent.mkdir(exist_ok=True)
             draft.rename(folder)
     except OSError as error:
@@ -84,6 +84,18 @@ def reaches(folder: Path, place: Path) -> bool:
     return place.is_relative_to(folder.resolve()) or any(
         path.resolve().is_relative_to(place) for path in _files(folder)
     )
+
+
+def _extract(tar: tarfile.TarFile, folder: Path) -> None:
+    """By hand, since Debian 12's Python 3.11.2 has no safe `extractall`."""
+    folder.mkdir()
+    for member in tar:
+        path = Path(os.path.normpath(folder / member.name))
+        if not (member.isfile() and path.is_relative_to(folder) and (file := tar.extractfile(member))):
+            raise InfraFault(f"The stored folder of {folder.name} is damaged; run the sweep again.")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(file.read())
+        path.chmod(member.mode & 0o755)
 
 
 def _files(folder: Path) -> Iterator[Path]:

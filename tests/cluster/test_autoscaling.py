@@ -1,7 +1,6 @@
 """Ray's real autoscaler, launching its fake nodes as processes on this machine."""
 
 import contextlib
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -11,7 +10,8 @@ import pytest
 import yaml
 
 import mlebench_ray
-from tests.cluster.harness import GIB, private_ray_folder
+from tests.cluster.harness import private_ray_folder
+from tests.s3 import free_ports
 from tests.sweeps.helpers import (
     AWAIT_GATE,
     PATIENCE_S,
@@ -35,11 +35,11 @@ PROVIDER = "ray.autoscaler._private.fake_multi_node.node_provider"
 
 
 def node_type(most, **resources):
-    sizes = {"memory": 4 * GIB, "object_store_memory": 100 * 2**20}
+    sizes = {"object_store_memory": 100 * 2**20}  # fake nodes cannot declare `memory`
     return {"resources": resources | sizes, "node_config": {}, "min_workers": 0, "max_workers": most}
 
 
-def cluster_file(folder):
+def cluster_file(folder, port):
     flags = ["use_node_id_as_ip", "disable_node_updaters", "disable_launch_config_check", "launch_multiple"]
     lists = ["initialization", "setup", "head_setup", "worker_setup", "head_start_ray", "worker_start_ray"]
     config = {
@@ -48,6 +48,7 @@ def cluster_file(folder):
         "upscaling_speed": 8,
         "idle_timeout_minutes": 0.25,
         "provider": {"type": "external", "module": f"{PROVIDER}.FakeMultiNodeProvider"}
+        | {"gcs_address": f"127.0.0.1:{port}"}
         | dict.fromkeys(flags, True),
         "head_node_type": "ray.head.default",
         "available_node_types": {
@@ -76,12 +77,14 @@ def workers():
     with private_ray_folder() as (folder, patch):
         for name in ("RAY_FAKE_CLUSTER", "RAY_enable_autoscaler_v2", "AUTOSCALER_UPDATE_INTERVAL_S"):
             patch.setenv(name, "1")
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            port = free.getsockname()[1]
+        port, client_port = free_ports(2)
         command = [Path(sys.executable).with_name("ray"), "start", "--head", "--block", "--num-cpus=0"]
         command += [f"--port={port}", "--include-dashboard=false", f"--object-store-memory={100 * 2**20}"]
         command += ["--dashboard-agent-listen-port=0", "--min-worker-port=0", "--max-worker-port=0"]
-        command += ["--ray-client-server-port=0", f"--autoscaling-config={cluster_file(folder)}"]
+        command += [
+            f"--ray-client-server-port={client_port}",
+            f"--autoscaling-config={cluster_file(folder, port)}",
+        ]
         with patch.context() as head_only:
             head_only.setenv("RAY_CLOUD_INSTANCE_ID", FAKE_HEAD_NODE_ID)
             head_only.setenv("RAY_OVERRIDE_NODE_ID_FOR_TESTING", FAKE_HEAD_NODE_ID)
@@ -90,6 +93,7 @@ def workers():
             until(
                 lambda: (folder / "ray/ray_current_cluster").exists() or head.poll() is not None, "the head"
             )
+            assert head.poll() is None, "the head did not start"
             ray.init(address=f"127.0.0.1:{port}", log_to_driver=False)
             yield lambda: [
                 n["Resources"] for n in ray.nodes() if n["Alive"] and n["NodeID"] != FAKE_HEAD_NODE_ID

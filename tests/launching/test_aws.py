@@ -81,6 +81,17 @@ def test_a_folder_on_the_heads_own_disk_is_refused(cloud):
     assert "s3://" in refusal
 
 
+def test_prepare_launches_a_node_of_its_own(cloud):
+    prepared = cloud.run(*on_head("prepare", "-c", "./my-wine", "--data-dir", DATA, "--json"))
+    (outcome,) = json.loads(prepared.stdout)
+    assert (outcome["competition_id"], outcome["outcome"], outcome["verified"]) == (
+        "my-wine",
+        "prepared",
+        True,
+    )
+    assert instances(cloud).keys() == {"head", "preparer"}
+
+
 def test_a_sweep_launches_a_gpu_worker_and_leaves_its_results_in_the_bucket(cloud):
     swept = cloud.run(*on_head(*SWEEP, "--out", OUT, "--json"), env=SECRET)
     assert [entry["agent"] for entry in json.loads(swept.stdout)["agents"]] == ["mine"]
