@@ -114,8 +114,12 @@ def _sample_score(competition: Competition, data: Store, edition: str) -> float 
     """Or why there is none."""
     try:
         grader = Grader(competition, data, edition)
-        key = f"{competition.data_key(edition)}/{PREPARED}/{competition.sample_submission}"
-        with data.local_copy(key) as path:
+        # In a bucket, an edition holds only the files that differ from the official ones.
+        own, official = (
+            f"{folder}/{PREPARED}/{competition.sample_submission}"
+            for folder in (competition.data_key(edition), competition.id)
+        )
+        with data.local_copy(own if data.exists(own) else official) as path:
             score = grader.grade(path).score
     except FileNotFoundError:
         return "It has no sample submission."

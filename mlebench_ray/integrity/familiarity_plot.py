@@ -34,7 +34,7 @@ def familiarity_plot(model: str, found: Sequence[Familiarity], correlations: Seq
 
 def _scatter(known: dict[str, float], correlations: Sequence[Correlation]) -> Plot:
     scale = "A point is a competition. Performance is 0 at the sample submission's score and 1 at gold."
-    plot = Plot.titled("Performance against familiarity", 6.5, 4.2, [scale])
+    plot = Plot.titled("Performance against familiarity", 6.5, 4.2 + 0.2 * len(correlations), [scale])
     axes = plot.subplots()
     for level in (0, 1):
         axes.axhline(level, color=MUTED, linewidth=0.6, linestyle=":")
@@ -51,7 +51,7 @@ def _scatter(known: dict[str, float], correlations: Sequence[Correlation]) -> Pl
             figures = f"r = {each.pearson_r:.2f}, p = {each.p_value:.2g}"
         labels.append(f"{wrapped(each.agent)}: {figures}, n = {len(y)}")
     axes.set_ylabel("Normalised performance")
-    axes.legend(handles, labels)
+    axes.legend(handles, labels, loc="upper left", bbox_to_anchor=(0, -0.14))
     return plot
 
 
