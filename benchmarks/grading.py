@@ -18,6 +18,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
@@ -114,7 +115,8 @@ def contender_call(contender: str, submission: Path) -> Callable[[], object]:
             tables = [pd.read_csv(file) for file in files]
             return [table.sort_values(tables[0].columns[0]) for table in tables]
 
-        pd.set_option("future.infer_string", False)
+        with warnings.catch_warnings(action="ignore"):
+            pd.set_option("future.infer_string", False)
         return read_and_sort
     from mlebench_ray import grade
 

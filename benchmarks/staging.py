@@ -31,8 +31,7 @@ from mlebench_ray.store import Store
 from mlebench_ray.units import KIB, MIB
 from tests.s3 import S3Server, running_s3
 
-ROUNDS = 5
-PLAIN_SAMPLE = 2000
+PLAIN_SAMPLE = 1000
 PLAIN_THREADS = 8
 
 Client = Callable[[str, Path], object]
@@ -103,7 +102,7 @@ def speed(fetch: Callable[[Path], object], into: Path) -> float:
     return arrived / MIB / seconds
 
 
-def measure(server: S3Server, scratch: Path, count: int, size: int) -> None:
+def measure(server: S3Server, scratch: Path, count: int, size: int, rounds: int) -> None:
     competition = load_competition("practice-digits")  # lends its name
     data, plain = Store(server.new_url()), Store(server.new_url())
     publish(write_workload(competition, scratch / "prepared", count, size), data)
@@ -116,7 +115,7 @@ def measure(server: S3Server, scratch: Path, count: int, size: int) -> None:
     contenders = {name: partial(client, path) for name, client in plain_clients(server).items()}
     contenders["staging"] = partial(stage, competition, data)
     best = dict.fromkeys(contenders, 0.0)
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         for name, fetch in contenders.items():
             best[name] = max(best[name], speed(fetch, scratch / "fetched"))
     print(f"{count:,} files of {size // KIB:,} KiB, stored as {len(data.list())} objects")
@@ -133,9 +132,9 @@ def main() -> None:
         (storage := Path(scratch, "server")).mkdir()
         with running_s3(storage) as server:
             os.environ.update(server.environment, AWS_ENDPOINT_URL=server.direct_endpoint)
-            measure(server, Path(scratch), 8, 128 * MIB)
+            measure(server, Path(scratch), 8, 128 * MIB, rounds=3)
             if small_files:
-                measure(server, Path(scratch), small_files, 4 * KIB)
+                measure(server, Path(scratch), small_files, 4 * KIB, rounds=2)
 
 
 if __name__ == "__main__":

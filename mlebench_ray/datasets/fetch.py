@@ -1,5 +1,6 @@
 """Filling a copy in the node's cache: in parallel, piece by piece, each checked before it counts."""
 
+import contextlib
 import os
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -47,8 +48,7 @@ class _Tree:
         self._folders = {"", "."}
 
     def write(self, name: str, content: bytes | memoryview, offset: int = 0) -> None:
-        self.make_folder(name.rpartition("/")[0])
-        descriptor = os.open(f"{self._root}/{name}", os.O_WRONLY | os.O_CREAT, 0o644)
+        descriptor = self._open(name)
         try:
             os.fchmod(descriptor, 0o644)
             written = os.pwrite(descriptor, content, offset)
@@ -56,6 +56,19 @@ class _Tree:
                 written += os.pwrite(descriptor, memoryview(content)[written:], offset + written)
         finally:
             os.close(descriptor)
+
+    def allocate(self, name: str, offset: int, size: int) -> None:
+        """Writing into allocated blocks takes the kernel a third of the time."""
+        descriptor = self._open(name)
+        try:
+            with contextlib.suppress(AttributeError, OSError):  # what matters fails again in `write`
+                os.posix_fallocate(descriptor, offset, size)
+        finally:
+            os.close(descriptor)
+
+    def _open(self, name: str) -> int:
+        self.make_folder(name.rpartition("/")[0])
+        return os.open(f"{self._root}/{name}", os.O_WRONLY | os.O_CREAT, 0o644)
 
     def make_folder(self, name: str) -> None:
         if name in self._folders:
@@ -85,6 +98,7 @@ def _pieces(folder: Store, index: Index, tree: _Tree) -> Iterator[Callable[[], i
         if size := min(index.piece_bytes, file.size - start):
             xxh3 = file.xxh3s[start // index.piece_bytes] if file.xxh3s else None
             key = f"{PREPARED}/public/{file.name}"
+            tree.allocate(file.name, start, size)
             _read_checked(folder, key, start, start + size, xxh3, partial(tree.write, file.name))
         else:
             tree.write(file.name, b"")
