@@ -17,8 +17,10 @@ MAX_EXPANSION = 200
 EXPANSION_ALLOWANCE = GIB
 # Every member counts this much on top of its content, which also bounds their number.
 MEMBER_OVERHEAD = 4 * KIB
+MAX_TAR_HEADER = MIB
 
 _PLAIN_TYPES = (0, stat.S_IFREG, stat.S_IFDIR)
+_EXTENDED_HEADERS = (b"x", b"X", b"g", b"K", b"L")  # pax attributes, and GNU's long names
 
 
 def extract(archive: Path, into: Path) -> None:
@@ -93,9 +95,18 @@ def _unzip(unpacking: _Unpacking) -> None:
             unpacking.write(member.filename, None if member.is_dir() else archive.open(member))
 
 
+class _BoundedTarInfo(tarfile.TarInfo):
+    """tarfile reads an extended header into memory whole, before we see its member."""
+
+    def _proc_member(self, archive: tarfile.TarFile) -> tarfile.TarInfo:  # its hook for subclasses
+        if self.type in _EXTENDED_HEADERS and self.size > MAX_TAR_HEADER:
+            raise ValueError(f"a header is longer than {format_size(MAX_TAR_HEADER)}")
+        return super()._proc_member(archive)  # type: ignore[misc]
+
+
 def _untar(unpacking: _Unpacking) -> None:
     # A tar has no index, so each member is judged by its header as it comes.
-    with tarfile.open(unpacking.archive) as archive:
+    with tarfile.open(unpacking.archive, tarinfo=_BoundedTarInfo) as archive:
         for member in archive:
             unpacking.admit(member.name, member.size, is_plain=member.isfile() or member.isdir())
             unpacking.write(member.name, archive.extractfile(member))
