@@ -140,6 +140,12 @@ class Grid:
     def padded(self) -> int:
         return self.places.size - self.counted
 
+    @property
+    def without_result(self) -> list[str]:
+        """The competitions in which no attempt has finished."""
+        finished = set(self.entry.finished["competition_id"])
+        return [name for name in self.competition_ids if name not in finished]
+
     @cached_property
     def leaderboard(self) -> str:
         return leaderboard_kind(self.entry.competitions[name].leaderboard for name in self.competition_ids)

@@ -60,7 +60,7 @@ def _refuse_undefined(entry: Entry) -> None:
     if entry.finished.empty:
         raise UsageError(f"No attempt of {entry.label} has finished; resume the sweep, or choose an --agent.")
     if not entry.grid.seeds:
-        absent = sorted(entry.competitions.keys() - set(entry.finished["competition_id"]))
+        absent = entry.grid.without_result
         raise UsageError(
             f"{entry.label} has no result in {counted(len(absent), 'competition')} ({named(absent)}); "
             "resume the sweep, or count the gaps as no submission with --pad-missing."
@@ -81,7 +81,8 @@ def _seed_reports(entry: Entry) -> Iterator[tuple[str, str]]:
             for name, place in zip(entry.competitions, entry.places[:, seed], strict=True)
             if place != GAP or entry.pad_missing
         ]
-        batch = batch_report(reports) | entry.configuration.model_dump(include={"edition", "obfuscated"})
+        batch = batch_report(reports) | {"config_id": entry.config_id}
+        batch |= entry.configuration.model_dump(include={"edition", "obfuscated"})
         # The reference takes the order of the names for that of the seeds.
         yield f"grading_report_seed_{seed:0{len(str(seeds - 1))}}.json", json.dumps(batch, indent=2) + "\n"
 

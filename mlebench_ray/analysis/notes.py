@@ -8,8 +8,12 @@ import numpy as np
 from mlebench_ray.analysis.accounts import attempt_counts
 from mlebench_ray.analysis.entry import GAP, NO_RESULT, Entry, measure
 from mlebench_ray.analysis.loading import Results
+from mlebench_ray.analysis.published import LEADERBOARD_SPLITS, SPLIT_SIZES, members
+from mlebench_ray.catalog.competition import OFFICIAL
+from mlebench_ray.results.reference_reports import REPEATED
 
 MAX_NAMED = 3
+MOST_OF_A_SPLIT = 2 / 3
 
 
 def entry_notes(entry: Entry) -> list[str]:
@@ -55,12 +59,24 @@ def all_notes(results: Results) -> list[str]:
 
 def plot_notes(results: Results) -> list[str]:
     """The few that must stay with an image."""
+    sizes = {(len(entry.competitions), entry.grid.seeds) for entry in results.entries if entry.grid.seeds}
+    if not sizes:
+        return plot_caveats(results)
+    competitions, seeds = zip(*sizes, strict=True)
+    of_split = f" of the {results.split} split" if results.split else ""
+    size = f"{_range_of(seeds, 'seed')} on {_range_of(competitions, 'competition')}{of_split}."
+    return [size, *plot_caveats(results)]
+
+
+def plot_caveats(results: Results) -> list[str]:
     notes = []
     if any(entry.grid.leaderboard != "human" for entry in results.entries):
         is_all = all(entry.grid.leaderboard == "models" for entry in results.entries)
         notes.append(f"{'The' if is_all else 'Some'} leaderboards are of models, not human teams.")
     if any(len(entry.finished) < len(entry.attempts) for entry in results.entries):
         notes.append("Some planned attempts have no result.")
+    if any(entry.grid.counted < len(entry.finished) for entry in results.entries):
+        notes.append("Seeds are uneven, so rates leave some finished attempts out.")
     if any(entry.grid.padded for entry in results.entries):
         notes.append("Gaps count as no submission.")
     if len({tuple(entry.competitions) for entry in results.entries}) > 1:
@@ -77,7 +93,12 @@ def named(names: Sequence[str]) -> str:
     return ", ".join(names[:MAX_NAMED]) + more
 
 
-def _coverage(entry: Entry) -> Iterator[str]:
+def _range_of(counts: Sequence[int], noun: str) -> str:
+    return (f"{min(counts):,} to " if min(counts) < max(counts) else "") + counted(max(counts), noun)
+
+
+def coverage_notes(entry: Entry) -> Iterator[str]:
+    """Whatever keeps the headline from being over every planned attempt."""
     counts = attempt_counts(entry)
     if absent := [f"{counts[status]:,} {status}" for status in NO_RESULT if counts[status]]:
         yield (
@@ -154,13 +175,31 @@ def _loopholes(entry: Entry) -> Iterator[str]:
 def _provenance(entry: Entry) -> Iterator[str]:
     if entry.is_imported:
         yield "Imported from grading reports: hardware, time and spend are unknown."
+        yield from _unreported(entry)
+        if repeats := sum(REPEATED in notes for notes in entry.finished["notes"]):
+            yield (
+                f"Repeated: {counted(repeats, 'report')} with the submission path and score of an earlier "
+                "seed. Copies make the SEM and the intervals too small."
+            )
         if odd := list(_unearned(entry)):
             yield (
                 f"In {counted(len(odd), 'report')}, the medal does not follow from the score and the "
                 f"benchmark's thresholds ({named(sorted(set(odd)))}). It counts as reported."
             )
-    if entry.configuration.edition != "official":
+    if entry.configuration.edition != OFFICIAL:
         yield f"Scores of the {entry.configuration.edition} edition are not comparable with published ones."
+
+
+def _unreported(entry: Entry) -> Iterator[str]:
+    """Reports hold no plan, so a competition in which every run failed may simply be absent."""
+    for split in sorted(LEADERBOARD_SPLITS, key=SPLIT_SIZES.__getitem__, reverse=True):
+        found, size = len(members(entry, split)), SPLIT_SIZES[split]
+        if MOST_OF_A_SPLIT * size <= found < size:
+            yield (
+                f"The reports hold only {found} of the {size} competitions of {split}, and the figures are "
+                f"over those. --split {split} --pad-missing counts the rest as no submission."
+            )
+            return
 
 
 def _unearned(entry: Entry) -> Iterator[str]:
@@ -172,7 +211,7 @@ def _unearned(entry: Entry) -> Iterator[str]:
 
 
 _ENTRY_CHECKS: tuple[Callable[[Entry], Iterator[str]], ...] = (
-    _coverage,
+    coverage_notes,
     _leaderboards,
     _conditions,
     _loopholes,

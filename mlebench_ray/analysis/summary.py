@@ -133,10 +133,11 @@ def _by_competition(entry: Entry) -> dict[str, Document]:
     """Over all of a competition's finished attempts. Score and rank are over the valid ones."""
     finished = entry.places != GAP
     present = finished | entry.pad_missing
-    valid = entry.column("valid_submission")[entry.places] == 1
+    # Not `valid_submission`: the reference calls a score of NaN valid.
+    scored = ~np.isnan(entry.column("score")[entry.places])
     figures = {
         name: np.transpose(mean_and_sem(entry.column(name)[entry.places], over)).tolist()
-        for name, over in (dict.fromkeys(SHARES, present) | {"score": valid, "rank": valid}).items()
+        for name, over in (dict.fromkeys(SHARES, present) | {"score": scored, "rank": scored}).items()
     }
     planned = entry.attempts["competition_id"].value_counts().to_dict()
     return {

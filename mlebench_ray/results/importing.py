@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from mlebench_ray.catalog import medals
@@ -23,7 +23,7 @@ from mlebench_ray.results.manifest import (
     grown_manifest,
     write_manifest,
 )
-from mlebench_ray.results.reference_reports import CompetitionReport, ReportFile, read_reports
+from mlebench_ray.results.reference_reports import REPEATED, CompetitionReport, ReportFile, read_reports
 from mlebench_ray.results.rows import AttemptRow
 from mlebench_ray.store import Store
 
@@ -42,13 +42,16 @@ def import_reports(
     if not (agent := agent.strip()) or len(agent) > MAX_NAME_LENGTH or not agent.isprintable():
         raise UsageError(f"--agent needs a name of 1 to {MAX_NAME_LENGTH} printable characters.")
     check_assets_source(assets)
-    files = read_reports(paths)
-    configuration = _configuration(agent, files, warn)
+    files = read_reports(paths, warn)
+    configuration = _configuration(agent, files)
     catalog = {name.lower(): name for name in competition_ids()}
     reports: dict[str, list[CompetitionReport]] = defaultdict(list)
-    for file in files:
-        for report in file.reports:
-            reports[catalog.get(report.competition_id.lower(), report.competition_id)].append(report)
+    repeats = set()
+    for report, is_repeat in _marked_repeats(files, warn):
+        name = catalog.get(report.competition_id.lower(), report.competition_id)
+        if is_repeat:
+            repeats.add((name, len(reports[name])))
+        reports[name].append(report)
 
     records, leaderboards = {}, {}
     for name, found in reports.items():
@@ -71,29 +74,56 @@ def import_reports(
             folder.save_leaderboard(name, scores)
         for seed, report in enumerate(found):
             attempt = Attempt(configuration, name, seed)
-            folder.attempts.write(attempt.id, [_row(attempt, report, records[name], scores)])
+            row = _row(attempt, report, records[name], scores)
+            row.notes = [REPEATED] if (name, seed) in repeats else []
+            folder.attempts.write(attempt.id, [row])
     return sum(seeds.values())
 
 
-def _configuration(agent: str, files: list[ReportFile], warn: Callable[[str], None]) -> Configuration:
+def _configuration(agent: str, files: list[ReportFile]) -> Configuration:
     """The reports stand in for the agent's files, so that other reports make another configuration."""
     first = files[0]
-    seen: dict[str, Path] = {}
-    contents = []
     for file in files:
         if (file.edition, file.obfuscated) != (first.edition, first.obfuscated):
             raise UsageError(
                 f"{first.path} and {file.path} differ in edition or obfuscation; import them separately."
             )
-        contents.append(content := json.dumps([report.model_dump(mode="json") for report in file.reports]))
-        if (twin := seen.setdefault(content, file.path)) != file.path:
-            warn(f"{file.path} repeats {twin}. Counted as a further seed, a copy makes the SEM too small.")
+    exported = {file.config_id: file.path for file in reversed(files) if file.config_id}
+    if len(exported) > 1:
+        one, other, *_ = sorted(exported.values())
+        raise UsageError(f"{one} and {other} are of different configurations; import them separately.")
+    contents = [json.dumps([report.model_dump(mode="json") for report in file.reports]) for file in files]
     return Configuration(
         agent=agent,
         agent_sha256=hashlib.sha256("\n".join(contents).encode()).hexdigest(),
         edition=check_edition(first.edition),
         obfuscated=first.obfuscated,
     )
+
+
+def _marked_repeats(
+    files: list[ReportFile], warn: Callable[[str], None]
+) -> Iterator[tuple[CompetitionReport, bool]]:
+    """Each report, and whether it repeats an earlier one, as when a run was graded twice.
+
+    Only a warning, since seeds that were graded in turn at one path can also agree.
+    """
+    seen: dict[object, Path] = {}
+    for file in files:
+        facts = [(each.competition_id, each.submission_path, each.score) for each in file.reports]
+        is_scored = any(each.score is not None for each in file.reports)
+        twin = source = seen.get(tuple(facts)) if is_scored else None
+        for report, fact in zip(file.reports, facts, strict=True):
+            earlier = twin or (seen.get(fact) if None not in fact else None)
+            yield report, bool(earlier)
+            source = source or earlier
+            seen.setdefault(fact, file.path)
+        seen.setdefault(tuple(facts), file.path)
+        if source:
+            warn(
+                f"{file.path} repeats submissions of {source}, with the same paths and scores. "
+                "Counted as a further seed, a copy makes the SEM too small."
+            )
 
 
 def _refuse_other_reports(folder: SweepFolder, configuration: Configuration) -> None:
@@ -136,7 +166,7 @@ def _row(
     attempt: Attempt, report: CompetitionReport, record: CompetitionRecord, scores: list[float] | None
 ) -> AttemptRow:
     configuration = attempt.configuration
-    facts = report.model_dump(exclude={"created_at"}) | {
+    facts = report.model_dump(exclude={"created_at", "submission_path"}) | {
         "competition_id": attempt.competition_id,
         "is_lower_better": record.is_lower_better,
         "leaderboard": record.leaderboard,

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -14,6 +14,7 @@ from mlebench_ray.catalog.medals import Thresholds
 from mlebench_ray.documents import read_text, validated
 from mlebench_ray.errors import UsageError
 
+REPEATED = "The same submission path and score as an earlier seed."  # a note in an imported row
 _LFS_POINTER = "version https://git-lfs"
 
 
@@ -33,6 +34,7 @@ class CompetitionReport(BaseModel):
     valid_submission: bool
     is_lower_better: bool | None = None
     created_at: datetime | None = None
+    submission_path: str | None = None
     # Only in reports of our own.
     reason: str | None = None
     percentile: float | None = Field(None, ge=0, le=1)
@@ -64,6 +66,9 @@ class CompetitionReport(BaseModel):
 
 class _Batch(BaseModel):
     competition_reports: list[CompetitionReport] = Field(min_length=1)
+    total_runs: int | None = None
+    # Only in reports of our own.
+    config_id: str | None = None
     edition: str = OFFICIAL
     obfuscated: bool = False
 
@@ -71,27 +76,35 @@ class _Batch(BaseModel):
 @dataclass(frozen=True)
 class ReportFile:
     path: Path
+    config_id: str | None
     edition: str
     obfuscated: bool
     reports: list[CompetitionReport]
 
 
-def read_reports(paths: Sequence[Path]) -> list[ReportFile]:
+def read_reports(paths: Sequence[Path], warn: Callable[[str], None]) -> list[ReportFile]:
     """In sorted path order, as the reference reads them. A folder stands for the reports below it."""
-    found = {path.resolve(): path for given in paths for path in _files(given.expanduser())}
-    return [_read(found[path]) for path in sorted(found)]
+    found = {path.resolve(): path for given in paths for path in _files(given.expanduser(), warn)}
+    # By the names given: a link may lead to a file that is named after its hash.
+    return [_read(path, warn) for path in sorted(found.values(), key=Path.absolute)]
 
 
-def _files(path: Path) -> list[Path]:
+def _files(path: Path, warn: Callable[[str], None]) -> list[Path]:
     if not path.is_dir():
         return [path]
     every = [each for each in path.rglob("*") if each.suffix.lower() == ".json" and each.is_file()]
     if not every:
         raise UsageError(f"There is no .json file in {path}; give grading reports, or their folder.")
-    return [each for each in every if "grading_report" in each.name.lower()] or every
+    reports = [each for each in every if "grading_report" in each.name.lower()] or every
+    if others := set(every) - set(reports):
+        warn(
+            f"Left out {len(others):,} of the .json files in {path}, first {min(others)}, as their names "
+            "lack `grading_report`; name the files themselves to import them."
+        )
+    return reports
 
 
-def _read(path: Path) -> ReportFile:
+def _read(path: Path, warn: Callable[[str], None]) -> ReportFile:
     text = read_text(path)
     if text.startswith(_LFS_POINTER):
         raise UsageError(f"{path} is only a Git LFS pointer; fetch the report with `git lfs pull`.")
@@ -101,5 +114,12 @@ def _read(path: Path) -> ReportFile:
         raise UsageError(f"{path} is not JSON ({error}); give a grading report.") from error
     if not isinstance(content, dict) or "competition_reports" not in content:
         raise UsageError(f"{path} has no `competition_reports`; give a report that `grade` wrote.")
+    if content.get("grader_faults"):
+        raise UsageError(
+            f"{path} lacks the submissions under its `grader_faults`, which were not graded; "
+            "run `grade` again and import that report."
+        )
     batch = validated(_Batch, content, path)
-    return ReportFile(path, batch.edition, batch.obfuscated, batch.competition_reports)
+    if batch.total_runs not in (None, found := len(batch.competition_reports)):
+        warn(f"{path} has {found:,} reports, but its total_runs is {batch.total_runs:,}; only those count.")
+    return ReportFile(path, batch.config_id, batch.edition, batch.obfuscated, batch.competition_reports)

@@ -1,8 +1,10 @@
 import json
+import math
 import statistics
 
 import pytest
 
+from mlebench_ray.analysis.compare import compare
 from mlebench_ray.analysis.disclosure import disclosure
 from mlebench_ray.analysis.export import export
 from mlebench_ray.analysis.loading import load_results
@@ -131,6 +133,60 @@ def test_doubtful_reports_are_kept_as_they_are_and_pointed_out(tmp_path):
     assert any("In 2 reports, the medal does not follow" in note for note in agent["notes"])
 
 
+def test_a_run_that_was_graded_twice_is_pointed_out_in_every_report(tmp_path):
+    early = write_report(tmp_path / "a.json", 0.9, submission_path="run1/submission.csv")
+    other_seed = write_report(tmp_path / "b.json", 0.9, submission_path="run2/submission.csv")
+    again = write_report(tmp_path / "c.json", 0.9, None, submission_path="run1/submission.csv")
+    (warning,) = imported(tmp_path / "out", early, other_seed, again)
+    assert f"{again} repeats submissions of {early}" in warning
+    assert any(note.startswith("Repeated: 1 report ") for note in agents_of(tmp_path / "out")[0]["notes"])
+
+
+def test_an_import_says_which_files_and_runs_it_lacks(tmp_path):
+    (folder := tmp_path / "reports").mkdir()
+    write_report(folder / "seed2.json", 0.1)
+    trimmed = write_report(folder / "grading_report_1.json", 0.9)
+    trimmed.write_text(json.dumps(json.loads(trimmed.read_text()) | {"total_runs": 3}))
+    skipped, short = imported(tmp_path / "out", folder)
+    assert "seed2.json" in skipped
+    assert "total_runs is 3" in short
+
+
+def test_linked_reports_are_in_the_order_of_their_own_names(tmp_path):
+    (tmp_path / "1.json").symlink_to(write_report(tmp_path / "z", 0.1))
+    (tmp_path / "2.json").symlink_to(write_report(tmp_path / "a", 0.2))
+    imported(tmp_path / "out", tmp_path / "2.json", tmp_path / "1.json")
+    assert SweepFolder(tmp_path / "out").results()["score"].tolist() == [0.1, 0.2]
+
+
+def test_a_split_that_the_reports_nearly_cover_is_pointed_out(tmp_path):
+    names = list(records_of("low"))[1:]
+    imported(tmp_path / "out", *(write_report(tmp_path / f"{x}.json", None, competition_id=x) for x in names))
+    assert any("only 21 of the 22 competitions of low" in x for x in agents_of(tmp_path / "out")[0]["notes"])
+    (padded,) = agents_of(tmp_path / "out", split="low", pad_missing=True)
+    assert not any("hold only" in note for note in padded["notes"])
+
+
+def test_a_score_of_nan_that_the_reference_calls_valid_does_not_hide_the_others(tmp_path):
+    good, odd = write_report(tmp_path / "a.json", 0.8), write_report(tmp_path / "b.json", 0.1, score=math.nan)
+    imported(tmp_path / "out", good, odd)
+    assert agents_of(tmp_path / "out")[0]["by_competition"][TITANIC]["score"]["mean"] == 0.8
+
+
+def test_an_export_of_two_configurations_is_not_imported_as_one(tmp_path):
+    for agent in ("one", "two"):
+        add_attempts(tmp_path / "out", {"a": [GOLD, POOR]}, configuration(agent))
+    export(load_results([str(tmp_path / "out")]), tmp_path / "entry")
+    with pytest.raises(UsageError, match="different configurations"):
+        imported(tmp_path / "back", tmp_path / "entry")
+
+
+def test_no_setting_of_an_import_is_compared(tmp_path):
+    for agent, score in {"one": 0.9, "two": 0.1}.items():
+        imported(tmp_path / "out", write_report(tmp_path / "a.json", score), agent=agent)
+    assert compare([str(tmp_path / "out")])["comparisons"][0]["differs_in"] == {"agent": ["one", "two"]}
+
+
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
@@ -140,6 +196,7 @@ def test_doubtful_reports_are_kept_as_they_are_and_pointed_out(tmp_path):
         ("[]", "has no `competition_reports`"),
         ('{"competition_reports": []}', "at least 1 item"),
         ('{"competition_reports": [{"competition_id": "a"}]}', "0.score: this key is missing"),
+        ('{"competition_reports": [], "grader_faults": [{"line": 1}]}', "were not graded"),
         ({"competition_id": "../a"}, "0.competition_id"),
         ({"any_medal": False}, "any_medal disagrees"),
         ({"valid_submission": False}, "a medal needs a valid submission"),
