@@ -39,7 +39,9 @@ def difference_over_competitions(first: np.ndarray, second: np.ndarray) -> Inter
     each = difference(first, second)
     if len(each) < 2:
         return Interval()
-    return _student(each.mean(), each.var(ddof=1) / len(each), len(each) - 1)
+    # A few competitions may agree by luck, so then take the spread of flipping their signs at random.
+    variance = each.var(ddof=1).round(24) or (each**2).mean()
+    return _student(each.mean(), variance / len(each), len(each) - 1)
 
 
 def seeds_to_settle(first: np.ndarray, second: np.ndarray) -> int | None:

@@ -1,6 +1,7 @@
 import pytest
 
-from mlebench_ray.analysis.compare import compare, comparison_text
+from mlebench_ray.analysis.compare import compare
+from mlebench_ray.analysis.comparison_text import comparison_text
 from mlebench_ray.catalog.medals import Thresholds
 from mlebench_ray.errors import UsageError
 from tests.analysis.helpers import GOLD, MISSING, POOR, add_attempts, configuration, json_of, record
@@ -40,6 +41,16 @@ def test_obfuscated_against_plain_pairs_each_agent_with_itself(tmp_path):
     assert [each["second"]["label"] for each in comparisons] == ["one (obfuscated)", "two (obfuscated)"]
     assert comparisons[0]["any_medal"]["more_seeds"] == 0
     assert "Any medal: the first is better" in comparison_text(comparisons[0])
+
+
+@pytest.mark.parametrize(
+    ("competitions", "verdict"), [(2, "on others it may not be"), (8, "likely on others")]
+)
+def test_a_few_competitions_that_agree_say_little_of_others(tmp_path, competitions, verdict):
+    for name, outcome in {"weak": POOR, "strong": GOLD}.items():
+        add_attempts(tmp_path / name, {f"c{number}": [outcome] * 3 for number in range(competitions)})
+    verdicts = comparison_text(only(tmp_path / "weak", tmp_path / "strong")).splitlines()[-2:]
+    assert all("the second is better" in line and verdict in line for line in verdicts)
 
 
 def test_two_configurations_of_one_sweep(tmp_path):

@@ -26,7 +26,8 @@ def compare(
     as_json: options.Json = False,
 ) -> None:
     """Show how two configurations differ, and whether the seeds settle it."""
-    from mlebench_ray.analysis.compare import compare, comparison_text
+    from mlebench_ray.analysis.compare import compare
+    from mlebench_ray.analysis.comparison_text import comparison_text
 
     document = compare([one, other] if other else [one], first, second, split, pad_missing)
     if as_json:
