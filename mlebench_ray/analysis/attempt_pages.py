@@ -22,7 +22,19 @@ MAX_LOG_BYTES = 16 * KIB
 MAX_CODE_BYTES = 256 * KIB
 MAX_CODE_FILES = 20
 MAX_REASON_LENGTH = 500
-FACTS = ("Result", "Score", "Rank", "Percentile", "Status", "Exit code", "Reason", "Time", "Tries", "Cost")
+FACTS = (
+    "Result",
+    "Score",
+    "Rank",
+    "Percentile",
+    "Status",
+    "Exit code",
+    "Reason",
+    "Time",
+    "Tries",
+    "Cost",
+    "Notes",
+)
 _SOURCE_SUFFIXES = (".py", ".sh", ".r", ".ipynb")
 _COLOUR_CODES = re.compile(r"\x1b\[[0-9;]*[mK]")
 
@@ -61,6 +73,7 @@ def _pages(number: int, entry: Entry) -> Iterator[dict[str, Any]]:
             _known(row.agent_seconds, format_duration),
             f"{row.tries:.0f}" if row.tries > 1 else None,
             _known(row.cost_usd, "${:,.2f}".format) if entry.configuration.model else None,
+            printable(" ".join(row.notes)) if row.status != MISSING and len(row.notes) else None,
         ]
         yield {
             "id": _known(row.attempt_id, str),

@@ -1,5 +1,6 @@
 """Medals and percentile against attempts, time, tokens, dollars and hardware, with 95% bands over seeds."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, Literal, get_args
@@ -28,6 +29,7 @@ X_COLUMNS = {
 }
 CURVE_STEPS = 48
 CURVE_DRAWS = 2_000
+LATE_STEPS = 0.02  # a snapshot is taken a moment after it is due, and counts at that point still
 
 _IDENTITY = ["agent", "config_id", "label", "edition", "leaderboard", "series"]
 _ENDS = ("", "_low", "_high")
@@ -112,9 +114,9 @@ def _progress(entry: Entry, snapshots: pd.DataFrame, by: str) -> list[np.ndarray
     position = np.concatenate([_position(snapshots, by), _position(finals, by)])
     if not len(position) or np.isnan(position).any() or not position.max():
         return []
-    steps = np.linspace(0, position.max(), CURVE_STEPS + 1)
+    steps, first_step = _steps(position, entry.configuration.time_limit_s if by == "time" else None)
     latest = np.full((len(entry.finished) + 1, len(steps)), GAP)
-    np.maximum.at(latest, (place, np.searchsorted(steps, position)), np.arange(len(place)))
+    np.maximum.at(latest, (place, first_step), np.arange(len(place)))
     latest = np.maximum.accumulate(latest, axis=1)[places]
     points = [steps]
     for name in HEADLINE_MEASURES:
@@ -124,6 +126,20 @@ def _progress(entry: Entry, snapshots: pd.DataFrame, by: str) -> list[np.ndarray
         else:
             points += [values.mean(axis=(0, 1)), *band_over_seeds(values, CURVE_DRAWS)]
     return points
+
+
+def _steps(position: np.ndarray, time_limit_s: float | None) -> tuple[np.ndarray, np.ndarray]:
+    """The points of a curve, and the first at which each event counts.
+
+    Times divide the limit, or its half, quarter and so on, so that they meet the times of the snapshots.
+    """
+    if not time_limit_s:
+        steps = np.linspace(0, position.max(), CURVE_STEPS + 1)
+        return steps, np.searchsorted(steps, position)
+    end = time_limit_s / 2 ** max(0, math.floor(math.log2(time_limit_s / position.max())))
+    steps = np.linspace(0, end, CURVE_STEPS + 1)
+    # An attempt that timed out ended after the limit, by its grace.
+    return steps, np.searchsorted(steps, position - LATE_STEPS * steps[1]).clip(1, CURVE_STEPS)
 
 
 def _position(rows: pd.DataFrame, by: str) -> np.ndarray:

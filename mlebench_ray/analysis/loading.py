@@ -11,7 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 from mlebench_ray.analysis.entry import MISSING, Entry
-from mlebench_ray.catalog.competition import Competition, competition_ids, load_competition
+from mlebench_ray.catalog.competition import OFFICIAL, Competition, competition_ids, load_competition
 from mlebench_ray.catalog.selection import competitions_in, split_name
 from mlebench_ray.documents import suggestion
 from mlebench_ray.errors import MlebenchError, UsageError
@@ -268,7 +268,7 @@ def _details(configuration: Configuration) -> dict[str, str]:
         "time": format_duration(time_limit_s) if time_limit_s else "",
         "steps": f"{configuration.step_limit} steps" if configuration.step_limit else "",
         "network": f"network {configuration.network}",
-        "edition": "" if configuration.edition == "official" else f"{configuration.edition} edition",
+        "edition": "" if configuration.edition == OFFICIAL else f"{configuration.edition} edition",
         "obfuscated": "obfuscated" if configuration.obfuscated else "",
     }
 

@@ -15,7 +15,7 @@ from mlebench_ray.analysis.entry import Entry
 from mlebench_ray.analysis.estimators import FEW_COMPETITIONS, Estimate, across_seeds
 from mlebench_ray.analysis.loading import Results
 from mlebench_ray.analysis.medal_grid import MARKS, MEDALS
-from mlebench_ray.analysis.notes import plot_notes
+from mlebench_ray.analysis.notes import plot_caveats, plot_notes
 from mlebench_ray.analysis.published import CREDIT, LEADERBOARD_SPLITS, standings, widest_split
 from mlebench_ray.analysis.summary import HEADLINE_MEASURES
 
@@ -65,7 +65,7 @@ def _published(results: Results) -> Plot | None:
     rows = [row for row in rows if split in row.any_medal]
     notes = ["Whiskers: ± SEM over seeds. Hardware, time and models differ between rows.", CREDIT]
     title = f"Beside the published leaderboard: {LEADERBOARD_SPLITS[split]}"
-    plot = Plot.titled(title, WIDTH, 0.9 + 0.2 * len(rows), notes + plot_notes(results))
+    plot = Plot.titled(title, WIDTH, 0.9 + 0.2 * len(rows), notes + plot_caveats(results))
     axes = plot.subplots()
     estimates = [row.any_medal[split] for row in rows]
     colours = [colour_of(results.entries.index(row.entry)) if row.entry else PUBLISHED_COLOUR for row in rows]

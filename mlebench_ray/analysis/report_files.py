@@ -12,6 +12,7 @@ from mlebench_ray.analysis.plots import summary_plots
 from mlebench_ray.analysis.table_formats import as_csv, as_latex, as_markdown, frame_table
 from mlebench_ray.errors import UsageError
 from mlebench_ray.store import Store
+from mlebench_ray.text import one_line
 
 
 def all_plots(results: Results) -> Plots:
@@ -45,6 +46,8 @@ def save_tables(results: Results, folder: str | Path) -> str:
         store.write(f"{name}.csv", as_csv(table).encode())
         store.write(f"{name}.md", as_markdown(table, notes).encode())
         store.write(f"{name}.tex", as_latex(table, notes).encode())
+    # A CSV has no place for them.
+    store.write("notes.txt", "".join(f"{one_line(note)}\n" for note in notes).encode())
     for axis in AXES:
         points = scaling(results, axis)
         if points["series"].duplicated().any():

@@ -117,19 +117,18 @@ def published(rows: Sequence[Standing]) -> Table:
 
 
 def loopholes(document: Document) -> Table:
-    names = {"without": "without a known one", "with": "with a known one"}
     return medal_table(
         "known_leaks",
-        "With and without leaks and exploits: percent of attempts, mean ± SEM over seeds",
-        [AGENT, Column("Competitions"), count("Number"), count("Seeds"), *map(percent, OUTCOMES.values())],
+        "With and without known leaks and exploits: percent of attempts, mean ± SEM over seeds",
+        [AGENT, Column("Defect"), count("Competitions"), count("Seeds"), *map(percent, OUTCOMES.values())],
         (
             (
                 group["leaderboard"],
                 [agent["label"], name, group["competitions"], group["seeds"], *_outcomes(group)],
             )
             for agent in document["agents"]
-            if len(groups := agent["by_loophole"]) == len(names)
-            for name, group in [("all", agent), *((names[key], groups[key]) for key in names)]
+            if len(groups := agent["by_loophole"]) > 1
+            for name, group in ({"all": agent} | groups).items()
         ),
     )
 

@@ -10,6 +10,7 @@ from mlebench_ray.launch.logs import AttemptLog, read_log
 from mlebench_ray.launch.status import SweepStatus, cancel, follow, read_status
 from mlebench_ray.notebook.live_table import display_live, status_html
 from mlebench_ray.results.folder import SweepFolder
+from mlebench_ray.text import one_line
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -102,5 +103,10 @@ class Sweep:
 
     def _load(self, split: str | None, pad_missing: bool) -> "Results":
         from mlebench_ray.analysis.loading import load_results
+        from mlebench_ray.analysis.notes import coverage_notes
 
-        return load_results([self.url], split, pad_missing)
+        results = load_results([self.url], split, pad_missing)
+        for entry in results.entries:
+            if notes := " ".join(coverage_notes(entry)):
+                warnings.warn(one_line(f"{entry.label}: {notes}"), stacklevel=3)
+        return results

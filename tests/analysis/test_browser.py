@@ -37,7 +37,8 @@ def report(tmp_path_factory):
     add_finding(
         run, FIRST, 0, "plagiarism", "flagged", CONFIG, summary=MARKUP, evidence=evidence(MARKUP, "top")
     )
-    return mlebench_ray.open(run).html(tmp_path_factory.mktemp("alone") / "report.html")
+    with pytest.warns(UserWarning, match="1 missing"):
+        return mlebench_ray.open(run).html(tmp_path_factory.mktemp("alone") / "report.html")
 
 
 @pytest.fixture(scope="module")

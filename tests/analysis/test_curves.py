@@ -19,7 +19,8 @@ def attempt(*history):
 
 def test_the_curve_follows_the_latest_snapshot_down(tmp_path):
     falling = attempt((10, GOLD), (30, POOR), (48, POOR))
-    sweep = mlebench_ray.open(add_attempts(tmp_path, {"a": [falling], "b": [attempt((20, GOLD))]}))
+    outcomes = {"a": [falling], "b": [attempt((20, GOLD))]}
+    sweep = mlebench_ray.open(add_attempts(tmp_path, outcomes, configuration(time_limit_s=96)))
     curve = sweep.scaling().set_index("elapsed_s")["any_medal"]
     assert curve[[0, 9, 10, 20, 29, 30, 48]].tolist() == [0, 0, 0.5, 1, 1, 0.5, 0.5]
     assert curve.iloc[-1] == sweep.summary()["any_medal"][0]
@@ -39,7 +40,7 @@ def test_every_curve_matches_a_plain_loop(tmp_path, by, column, rate):
 
     histories = {name: [history() for _ in range(4)] for name in "abc"}
     outcomes = {name: [attempt(*each) for each in seeds] for name, seeds in histories.items()}
-    curve = mlebench_ray.open(add_attempts(tmp_path, outcomes)).scaling(by)
+    curve = mlebench_ray.open(add_attempts(tmp_path, outcomes, configuration(time_limit_s=1008))).scaling(by)
     for point in curve.to_dict("records"):
         held = [
             [INVALID, *(outcome for at, outcome in each if at * rate <= point[column] + 1e-9)][-1]
@@ -53,11 +54,28 @@ def test_every_curve_matches_a_plain_loop(tmp_path, by, column, rate):
     assert (curve["any_medal_high"] > curve["any_medal_low"]).any()
 
 
+@pytest.mark.parametrize(("ended_s", "last_hour"), [(80_000, 24), (86_430, 24), (20_000, 6)])
+def test_the_curve_has_a_point_at_every_hour_with_that_hour_s_snapshot(tmp_path, ended_s, last_hour):
+    hourly = attempt((3 * 3600 + 1, GOLD), (4 * 3600 + 1, POOR), (ended_s, GOLD))
+    path = add_attempts(tmp_path, {"a": [hourly]}, configuration(time_limit_s=24 * 3600))
+    curve = mlebench_ray.open(path).scaling().set_index("elapsed_s")["any_medal"]
+    assert curve[[3600 * hour for hour in (2, 3, 4, last_hour)]].tolist() == [0, 1, 0, 1]
+    assert curve.index[-1] == 3600 * last_hour
+
+
+def test_a_notebook_is_warned_of_attempts_that_its_figures_lack(tmp_path):
+    sweep = mlebench_ray.open(add_attempts(tmp_path, {"a": [GOLD, POOR], "b": [GOLD, "infra_failed"]}))
+    with pytest.warns(UserWarning, match=r"1 infra_failed.*leaves out 1 finished attempt") as caught:
+        assert sweep.pass_at_k()["pass_at_k"].tolist() == [1]
+    assert caught[0].filename == __file__
+
+
 def test_snapshots_of_a_lost_try_do_not_count(tmp_path):
     retried = attempt((10, GOLD), (48, POOR)) | {"try_number": 2, "tries": 2, "snapshots": 0}
     assert mlebench_ray.open(add_attempts(tmp_path, {"a": [retried]})).scaling()["any_medal"].max() == 0
 
 
+@pytest.mark.filterwarnings("ignore:.*No result for")
 def test_a_gap_stays_in_the_denominator_of_a_padded_curve(tmp_path):
     sweep = mlebench_ray.open(add_attempts(tmp_path, {"a": [attempt((5, GOLD))], "b": [MISSING]}))
     assert sweep.scaling().empty

@@ -50,6 +50,7 @@ def test_one_command_saves_page_plots_and_tables_and_names_stay_text(cli, tmp_pa
             assert image.width > 1000
         texts = list(ElementTree.parse(tmp_path / f"plots/{name}.svg").getroot().itertext())
         assert ODD_NAME in texts
+        assert "3 seeds on 1 competition." in " ".join(" ".join(texts).split())
         assert "models, not human" in " ".join(" ".join(texts).split())
 
     with (tmp_path / "tables/overall.csv").open() as file:
@@ -59,7 +60,15 @@ def test_one_command_saves_page_plots_and_tables_and_names_stay_text(cli, tmp_pa
     latex = (tmp_path / "tables/overall.tex").read_text()
     assert r"=1+\$\textbackslash{}frac\$\_\{x\} \textless{}b\textgreater{}\textbar{}\&\% &" in latex
     assert r"33.33 $\pm$ 33.33" in latex
+    assert "not human teams" in (tmp_path / "tables/notes.txt").read_text()
     assert (tmp_path / "tables/curve_time.csv").read_text().count("\n") == 50
+
+
+def test_the_page_shows_what_was_noted_of_an_attempt(tmp_path):
+    noted = {"outcome": GOLD, "notes": ["Snapshots that could not be stored: 2."]}
+    pages = page_data(add_attempts(tmp_path, {"a": [noted, GOLD, MISSING]}))
+    notes = [page["facts"][pages["facts"].index("Notes")] for page in pages["attempts"]]
+    assert notes == [*noted["notes"], None, None]
 
 
 def test_a_notebook_gets_the_same_figures(tmp_path):
@@ -76,6 +85,7 @@ def test_a_notebook_gets_the_same_figures(tmp_path):
         sweep.html(tmp_path)
 
 
+@pytest.mark.filterwarnings("ignore:.*No result for")
 @pytest.mark.parametrize("outcomes", [[MISSING], ["infra_failed"], [ABSENT]])
 def test_a_sweep_with_nothing_to_show_still_has_a_page_and_plots(tmp_path, outcomes):
     results = load_results([add_attempts(tmp_path, {"a": outcomes})])
