@@ -3,8 +3,10 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 DEMO_OUT ?= runs/demo
+QUICK_TESTS := tests/core tests/catalog tests/plan tests/results tests/cluster/test_policies.py \
+	tests/grading/test_metrics.py tests/grading/test_grader.py tests/compatibility/test_surface.py
 
-.PHONY: install demo test test-cluster test-agents lint requirements
+.PHONY: install demo test-quick test test-cluster test-agents lint requirements
 
 install: $(INSTALLED)
 
@@ -17,8 +19,10 @@ $(INSTALLED): pyproject.toml requirements.txt
 
 demo: $(INSTALLED)
 	$(BIN)/mlebench-ray sweep --split practice --agent baseline --agent dummy --seeds 3 --time-limit 2m --out $(DEMO_OUT)
-	@$(BIN)/mlebench-ray report $(DEMO_OUT) --html $(DEMO_OUT)/report.html >/dev/null
-	@echo "The report with its curves: $(DEMO_OUT)/report.html"
+	@$(BIN)/mlebench-ray report $(DEMO_OUT) --html $(DEMO_OUT)/report.html --quiet
+
+test-quick: $(INSTALLED)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not cluster and not agents" $(QUICK_TESTS)
 
 test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not cluster and not agents"
@@ -27,6 +31,7 @@ test-cluster: $(INSTALLED)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m cluster
 
 test-agents: $(INSTALLED)
+	$(BIN)/python -m pip install --quiet torch==2.13.0 'transformers>=4.56'
 	$(BIN)/pytest -m agents
 
 lint: $(INSTALLED)
