@@ -29,6 +29,7 @@ from mlebench_ray.text import one_line
 
 UNREACHABLE_PATIENCE_S = 120
 NODE_DEATH_LAG_S = 1
+MAX_FAILED_STARTS = 5
 
 
 class Dispatcher:
@@ -48,6 +49,7 @@ class Dispatcher:
         self.ending: State | None = None
         self.error: str | None = None
         self._is_stopping = False
+        self._failed_starts = 0  # of slots, in a row
 
     @property
     def is_done(self) -> bool:
@@ -142,8 +144,12 @@ class Dispatcher:
             [attempt for attempt in self._manifest.attempts() if attempt.id not in launched] if slots else []
         )
         tried = find_remaining(self._folder, others).tried if others else []
-        for name in slots.keys() - {tries[-1].slot for _, tries in tried if tries[-1].status is None}:
-            ray.kill(slots[name])
+        busy = {tries[-1].slot for _, tries in tried if tries[-1].status is None}
+        for name, actor in slots.items():
+            if name in busy:
+                actor.retire.remote()
+            else:
+                ray.kill(actor)
 
     async def _drive(self, slot: SlotHandle) -> None:
         """The life of one slot. On an error of the controller's own, a busy slot is left to save its try."""
@@ -156,7 +162,8 @@ class Dispatcher:
         self.fleet.dismiss(slot)
 
     async def _note_idle_loss(self, slot: SlotHandle, error: Exception) -> None:
-        if getattr(error, "actor_init_failed", False):
+        self._failed_starts += getattr(error, "actor_init_failed", False)
+        if self._failed_starts >= MAX_FAILED_STARTS:
             self.wind_down("failed", f"A slot cannot start: {one_line(str(error).strip().splitlines()[-1])}")
         await asyncio.sleep(NODE_DEATH_LAG_S)
 
@@ -164,6 +171,7 @@ class Dispatcher:
         if slot.name not in self.fleet.slots:
             return False
         placement: Placement = await slot.actor.placement.remote()
+        self._failed_starts = 0
         if not self.fleet.node(placement.node_id):
             self.fleet.see(await asyncio.to_thread(live_nodes))
         slot.node_id, node = placement.node_id, self.fleet.node(placement.node_id)
@@ -290,7 +298,8 @@ class Dispatcher:
         if self.ending or not may_retry(tries, self._job.lease.launch):
             return self._board.end(attempt, await self.recorder.record_unfinished(attempt, record))
         self._board.hide(attempt)
-        lost_spot = any(earlier.on_spot and earlier.fault == "lost_node" for earlier in tries)
+        # A spot node is shut down before it is gone, so its loss can look like any fault of the node's.
+        lost_spot = any(each.on_spot and each.fault in ("lost_node", "lost_slot", "node") for each in tries)
         avoid_spot = lost_spot and self.fleet.has_on_demand_node(attempt.configuration.resources)
         return self.queue.add(attempt, record.number + 1, avoid_spot)
 
@@ -308,7 +317,7 @@ class Dispatcher:
         except GraderFault as fault:
             if self._job.regrade:  # the earlier row stands
                 self._board.hide(attempt)
-                return self.wind_down("failed", f"{attempt.id} keeps its earlier grade: {fault}")
+                return self.wind_down("failed", f"{attempt.id} was not graded again: {fault}")
             failed = {"status": "infra_failed", "reason": f"Saved but not graded: {fault}"}
             row = await self.recorder.record_unfinished(attempt, committed.model_copy(update=failed))
         self._board.end(attempt, row)

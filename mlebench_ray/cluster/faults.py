@@ -10,6 +10,7 @@ from mlebench_ray.results.tries import Fault, Try
 ALLOWANCE: dict[Fault, int] = {"lost_node": 10, "lost_slot": 5, "node": 5, "other": 3, "sweep": 1}
 
 FIRST_REST_S = 10
+FIRST_REST_IF_REPLACEABLE_S = 10 * 60  # long enough for it to go idle, and for another to boot
 LONGEST_REST_S = 30 * 60
 HOPELESS_AFTER_STRIKES = 5
 
@@ -23,7 +24,8 @@ def may_retry(tries: Sequence[Try], launch: str) -> bool:
 class NodeHealth:
     """From its second fault in a row a node rests, three times longer after each further one."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_replaceable: bool = False) -> None:
+        self._first_rest_s = FIRST_REST_IF_REPLACEABLE_S if is_replaceable else FIRST_REST_S
         self._strikes: Counter[str] = Counter()
         self._rests_until: dict[str, float] = {}
         self._strikes_since_success = 0
@@ -36,7 +38,7 @@ class NodeHealth:
         self._strikes[node_id] += 1
         self._strikes_since_success += 1
         if self._strikes[node_id] > 1:
-            rest = min(FIRST_REST_S * 3 ** (self._strikes[node_id] - 2), LONGEST_REST_S)
+            rest = min(self._first_rest_s * 3 ** (self._strikes[node_id] - 2), LONGEST_REST_S)
             self._rests_until[node_id] = time.monotonic() + rest
 
     def succeed(self, node_id: str) -> None:

@@ -40,7 +40,7 @@ class Fleet:
     def __init__(self, job: Job) -> None:
         self._job = job
         self.capacity: Capacity = job.capacity
-        self.health = NodeHealth()
+        self.health = NodeHealth(is_replaceable=bool(job.capacity.launchable))
         self.slots: dict[str, SlotHandle] = {}
         self.affordable: int | None = None  # slots, under the sweep's cap on model calls
         self._unserved_since: dict[Resources, float] = {}

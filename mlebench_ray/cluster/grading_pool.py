@@ -6,7 +6,7 @@ import enum
 import itertools
 import time
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import ray
@@ -50,7 +50,7 @@ class _Request:
 
 class GradingPool:
     def __init__(self, job: Job, tasks: asyncio.TaskGroup) -> None:
-        self._job = job
+        self._job = replace(job, secrets={})  # graders run users' code, and need none
         self._tasks = tasks
         self._queue: asyncio.PriorityQueue[_Request] = asyncio.PriorityQueue()
         self._outstanding: Counter[str] = Counter()
@@ -145,7 +145,7 @@ class GradingPool:
                     await actor.ready.remote()
             except TimeoutError:
                 ray.kill(actor)
-                return graders.options(num_cpus=0).remote(self._job)
+                return graders.options(num_cpus=0, resources={HEAD: 0.001}).remote(self._job)
         return actor
 
 

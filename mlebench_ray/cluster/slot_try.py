@@ -122,6 +122,7 @@ class SlotTry:
         configuration = attempt.configuration
         if self._folder.store.is_local and not self._folder.store.exists(MANIFEST):
             raise SweepFault(f"A worker cannot see --out {job.out}; use a bucket or a shared file system.")
+        self._folder.tries.update(self._note())  # a node that cannot write must not find out a day later
         folder = self._folder.input_folder(configuration.agent_sha256, "agent")
         agent = Agent(**self._assignment.agent_settings, folder=folder)
         competition = self._assignment.competition.load(self._folder)

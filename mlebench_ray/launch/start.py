@@ -2,45 +2,28 @@
 
 import fcntl
 import functools
-import uuid
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import IO, Any
+from dataclasses import replace
+from typing import IO
 
 from mlebench_ray.catalog.leaderboards import leaderboard_scores
-from mlebench_ray.cluster.capacity import Capacity, read_capacity
-from mlebench_ray.cluster.connection import Connection, connect, is_cluster_available
-from mlebench_ray.cluster.controller import cluster_name, has_controller, start_controller
-from mlebench_ray.cluster.job import CompetitionRef, Job
-from mlebench_ray.cluster.shipping import (
-    NodeEnvironment,
-    require_reachable,
-    require_same_release,
-    require_shared,
-)
+from mlebench_ray.cluster.connection import connect, is_cluster_available
 from mlebench_ray.datasets.assets import require_obfuscated
 from mlebench_ray.datasets.manifest import Manifest as DataManifest
-from mlebench_ray.datasets.manifest import require_prepared
-from mlebench_ray.errors import MlebenchError, UsageError
+from mlebench_ray.errors import MlebenchError
 from mlebench_ray.grading.grader import check_declaration
+from mlebench_ray.launch.handover import Started, checked_cluster, hand_over, left_to_itself
 from mlebench_ray.launch.inputs import Inputs, resolve
-from mlebench_ray.locations import default_data_dir, runtime_folder
+from mlebench_ray.locations import runtime_folder
 from mlebench_ray.plan.spec import SweepSpec
 from mlebench_ray.results import lease as leases
 from mlebench_ray.results.folder import SweepFolder
-from mlebench_ray.results.manifest import MANIFEST, Manifest, grown_manifest, write_manifest
-from mlebench_ray.results.progress import CANCEL, Progress, read_progress, write_progress
+from mlebench_ray.results.manifest import Manifest, grown_manifest, write_manifest
+from mlebench_ray.results.progress import read_progress
 from mlebench_ray.results.resume import find_remaining
 from mlebench_ray.sandbox.choice import choose_sandbox
-from mlebench_ray.store import Store
 
 Warn = Callable[[str], None]
-
-
-@dataclass(frozen=True)
-class Started:
-    out: str
-    ends_with_this_process: bool = False
 
 
 def start_sweep(spec: SweepSpec, address: str | None, warn: Warn, is_followed: bool = False) -> Started:
@@ -57,6 +40,8 @@ def start_sweep(spec: SweepSpec, address: str | None, warn: Warn, is_followed: b
         for competition in inputs.competitions:
             require_obfuscated(competition, inputs.data)
     _warn_of_data(inputs, prepared, warn)
+    if spec.time_limit < 60 and any(each.source != "generated" for each in inputs.competitions):
+        warn(f"The time limit is {spec.time_limit:g} seconds; for hours, write {spec.time_limit:g}h.")
     addition = inputs.manifest(prepared)
     folder = SweepFolder(inputs.out.url)
     manifest = grown_manifest(folder.store, addition)
@@ -72,7 +57,7 @@ def start_sweep(spec: SweepSpec, address: str | None, warn: Warn, is_followed: b
         return Started(folder.store.url)
 
     connection = connect(address)
-    capacity, environment = _checked_cluster(connection, inputs.out, inputs.data)
+    capacity, environment = checked_cluster(connection, inputs.out, inputs.data)
     shapes = {configuration.resources for configuration in inputs.agents}
     for shape in shapes:
         capacity.require(shape)
@@ -88,7 +73,7 @@ def start_sweep(spec: SweepSpec, address: str | None, warn: Warn, is_followed: b
                 folder.save_leaderboard(competition.id, scores)
         write_manifest(folder.store, grown)
 
-    _hand_over(
+    hand_over(
         folder,
         store_inputs,
         is_followed,
@@ -105,74 +90,7 @@ def start_sweep(spec: SweepSpec, address: str | None, warn: Warn, is_followed: b
         memory={shape: shape.memory or capacity.default_memory(shape) for shape in shapes},
         secrets=secrets,
     )
-    return _left_to_itself(folder, connection)
-
-
-def start_regrade(out: str, data_dir: str | None, address: str | None) -> Started:
-    """Grade every stored submission again. The earlier rows move to `history/`."""
-    folder = SweepFolder(out)
-    manifest = folder.manifest()
-    if manifest.imported:
-        raise UsageError(f"{out} was imported from reports and holds no submissions; regrade a sweep.")
-    data = Store(data_dir or manifest.spec.get("data_dir") or default_data_dir())
-    for name, record in manifest.competitions.items():
-        for edition, digest in record.data_digests.items():
-            competition = CompetitionRef(name, edition, record).load(folder)
-            if require_prepared(competition, data, edition).digest != digest:
-                raise UsageError(
-                    f"{name} in {data} is not the data that the agents saw; give their --data-dir."
-                )
-    connection = connect(address)
-    capacity, environment = _checked_cluster(connection, folder.store, data)
-    _hand_over(
-        folder,
-        lambda: None,
-        False,
-        data_dir=data.url,
-        capacity=replace(capacity, live=[]),
-        environment=environment,
-        is_embedded=connection.is_embedded,
-        regrade=True,
-    )
-    return _left_to_itself(folder, connection)
-
-
-def _left_to_itself(folder: SweepFolder, connection: Connection) -> Started:
-    """A driver that stays would print the cluster's every complaint, and exit if its head were lost."""
-    if not connection.is_embedded:
-        connection.close()
-    return Started(folder.store.url, connection.is_embedded)
-
-
-def _hand_over(
-    folder: SweepFolder, store_inputs: Callable[[], None], is_followed: bool, **settings: Any
-) -> None:
-    store, here = folder.store, leases.Process.current()
-    wanted = leases.Lease(launch=uuid.uuid4().hex, process=here, follower=here if is_followed else None)
-    lease = leases.acquire(
-        store, wanted, lambda held: held.cluster == cluster_name() and not has_controller(store.url)
-    )
-    try:
-        store_inputs()
-        if store.is_local:
-            store.fs.makedirs(store.locate("attempts"), exist_ok=True)
-        store.delete(CANCEL)
-        write_progress(store, Progress(launch=lease.launch))
-        start_controller(Job(out=store.url, lease=lease, **settings))
-    except MlebenchError:
-        leases.renew(store, lease, released=True)
-        raise
-
-
-def _checked_cluster(connection: Connection, out: Store, data: Store) -> tuple[Capacity, NodeEnvironment]:
-    capacity = read_capacity(connection.is_embedded)
-    environment = NodeEnvironment.of_launcher(connection.is_embedded)
-    if not connection.is_embedded:
-        require_same_release(capacity)
-        for flag, store in (("--out", out), ("--data-dir", data)):
-            require_shared(flag, store, capacity)
-            require_reachable(store, MANIFEST, capacity, environment)
-    return capacity, environment
+    return left_to_itself(folder, connection)
 
 
 def _lost_its_terminal(lease: leases.Lease) -> bool:

@@ -2,14 +2,15 @@
 
 import time
 from collections import Counter, deque
-from collections.abc import Iterator
-from typing import Literal
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
 from mlebench_ray.errors import MlebenchError
 from mlebench_ray.results.folder import SweepFolder
 from mlebench_ray.results.lease import current_lease
+from mlebench_ray.results.manifest import Manifest
 from mlebench_ray.results.progress import CANCEL, Progress, read_progress
 from mlebench_ray.results.rows import UNFINISHED
 from mlebench_ray.store import Store
@@ -17,7 +18,7 @@ from mlebench_ray.store import Store
 STORE_PATIENCE_S = 10 * 60
 POLL_S = 0.25
 BUCKET_POLL_S = 1
-# After an outage of the store, the controller needs a moment to show that it lives.
+# After an outage of the store or a laptop's sleep, the controller needs a moment to show that it lives.
 LAPSE_CONFIRMED_AFTER_S = 10
 INTERRUPTED = "The sweep's controller is gone; run the same command again to resume."
 TABLE_HEADER = ("Attempt", "Configuration", "Competition", "Seed", "Status", "Tries", "Score", "")
@@ -80,7 +81,7 @@ def read_status(folder: SweepFolder) -> SweepStatus:
     progress = read_progress(folder.store) or Progress(launch="", state="finished")
     is_live = is_live and progress.state == "running"
     columns = ["attempt_id", "status", "score", "reason", "tries", "node_id"]
-    table = folder.attempts.read().select([*columns, "gpus", "reserved_seconds", "lost_seconds"])
+    table = folder.attempts.read().select([*columns, "reserved_seconds", "lost_seconds"])
     rows = {row["attempt_id"]: row for row in table.to_pylist()}
     active = {each.attempt_id: each for each in progress.active} if is_live else {}
     ended = {each.attempt_id for each in progress.recent}
@@ -117,9 +118,7 @@ def read_status(folder: SweepFolder) -> SweepStatus:
             )
         )
 
-    def gpu_hours(column: str) -> float:
-        return sum((row["gpus"] or 0) * (row[column] or 0) for row in rows.values()) / 3600
-
+    gpu_hours, lost_gpu_hours = _gpu_hours(folder, manifest, rows)
     is_interrupted = progress.state == "running" and not is_live
     return SweepStatus(
         out=folder.store.url,
@@ -127,10 +126,25 @@ def read_status(folder: SweepFolder) -> SweepStatus:
         error=INTERRUPTED if is_interrupted else progress.error,
         total=len(attempts),
         counts=Counter(attempt.status for attempt in attempts),
-        gpu_hours=gpu_hours("reserved_seconds") + gpu_hours("lost_seconds"),
-        lost_gpu_hours=gpu_hours("lost_seconds"),
+        gpu_hours=gpu_hours,
+        lost_gpu_hours=lost_gpu_hours,
         attempts=attempts,
     )
+
+
+def _gpu_hours(folder: SweepFolder, manifest: Manifest, rows: Mapping[str, Any]) -> tuple[float, float]:
+    """Of the tries that have ended: all of them, and those that gave no result."""
+    with_gpus = [(each.id, gpus) for each in manifest.attempts() if (gpus := each.configuration.gpus)]
+    begun = folder.tries.begun() if with_gpus else set()
+    kept = lost = 0.0
+    for attempt_id, gpus in with_gpus:
+        if (row := rows.get(attempt_id)) and row["status"] not in UNFINISHED:
+            kept += gpus * (row["reserved_seconds"] or 0)
+            lost += gpus * row["lost_seconds"]
+        elif attempt_id in begun:
+            tries = folder.tries.of(attempt_id)
+            lost += gpus * sum(each.reserved_seconds for each in tries if each.status in UNFINISHED)
+    return (kept + lost) / 3600, lost / 3600
 
 
 def follow(out: str) -> Iterator[Progress]:
@@ -147,7 +161,7 @@ def follow(out: str) -> Iterator[Progress]:
             return
         else:
             lapsed_since = lapsed_since or time.monotonic()
-            is_certain = lease is None or lease.released or not lease.cluster
+            is_certain = lease is None or lease.is_over
             if is_certain or time.monotonic() - lapsed_since > LAPSE_CONFIRMED_AFTER_S:
                 raise MlebenchError(INTERRUPTED)
         time.sleep(POLL_S if store.is_local else BUCKET_POLL_S)

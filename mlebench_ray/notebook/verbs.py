@@ -1,5 +1,6 @@
 """The commands as functions. Each imports Ray only when it is called."""
 
+import os
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -82,9 +83,42 @@ def open(url: str | Path) -> Sweep:
 
 def regrade(url: str | Path, *, data_dir: str | Path | None = None, address: str | None = None) -> Sweep:
     """Start scoring a sweep's stored submissions again. The earlier rows are kept under `history/`."""
-    from mlebench_ray.launch.start import start_regrade
+    from mlebench_ray.launch.regrade import start_regrade
 
     return Sweep(start_regrade(str(url), str(data_dir) if data_dir else None, address).out)
+
+
+def audit(
+    url: str | Path,
+    *,
+    corpus: str | Path | None = None,
+    model: str | None = None,
+    price: str | None = None,
+    max_cost: float | None = None,
+    medals_only: bool = False,
+    piece_size: int | None = None,
+    data_dir: str | Path | None = None,
+    assets: str | Path | None = None,
+    address: str | None = None,
+) -> pd.DataFrame:
+    """Check a sweep for plagiarism and rule-breaking. Stores and returns a row for each attempt and check.
+
+    With a `model`, an estimate above `max_cost` (20 dollars by default) is refused before the first call.
+    """
+    from mlebench_ray.integrity.audit import Audit, AuditOptions
+    from mlebench_ray.integrity.summary import as_table
+    from mlebench_ray.launch.auditing import spread_for
+
+    corpus, data_dir, assets = (None if place is None else str(place) for place in (corpus, data_dir, assets))
+    options = AuditOptions(corpus, data_dir, assets, model, price, max_cost, medals_only, piece_size)
+    job = Audit(str(url), options, os.environ, lambda step: None)
+    with spread_for(job, address) as spread:
+        job.require_affordable(job.estimate(spread)[0])
+        findings = job.run(spread)
+    for message in job.warnings:
+        _warn(message)
+    job.require_complete()
+    return as_table(job.rows, findings)
 
 
 def _warn(message: str) -> None:

@@ -19,6 +19,7 @@ from mlebench_ray.store import Store
 
 RENEW_EVERY_S = 3
 EXPIRES_AFTER_S = 60
+ABANDONED_AFTER_S = 10 * 60  # by a process that lives on, such as a notebook whose Ray was shut down
 
 
 class Process(BaseModel):
@@ -50,11 +51,14 @@ class Lease(BaseModel):
     released: bool = False
 
     @property
+    def is_over(self) -> bool:
+        """Released, or held by a process that is gone and that Ray will not restart."""
+        return self.released or (not self.cluster and self.process.is_alive() is False)
+
+    @property
     def has_lapsed(self) -> bool:
-        """Released, expired, or held by a process that is gone and that Ray will not restart."""
-        expired = (datetime.now(UTC) - self.renewed_at).total_seconds() > EXPIRES_AFTER_S
-        is_alive = self.process.is_alive()
-        return self.released or (expired and not is_alive) or (is_alive is False and not self.cluster)
+        silent_s = (datetime.now(UTC) - self.renewed_at).total_seconds()
+        return self.is_over or silent_s > (ABANDONED_AFTER_S if self.process.is_alive() else EXPIRES_AFTER_S)
 
 
 def current_lease(store: Store) -> Lease | None:

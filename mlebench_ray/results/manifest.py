@@ -149,6 +149,6 @@ def _grown_competition(name: str, earlier: CompetitionRecord, later: Competition
     if not (earlier.is_built_in and later.is_built_in) and earlier.folder_sha256 != later.folder_sha256:
         raise UsageError(
             f"The folder of {name} has changed since this sweep began; "
-            "undo the change or choose another --out."
+            "undo the change, choose another --out, or grade all with it by `regrade OUT -c FOLDER`."
         )
     return later.model_copy(update={"data_digests": earlier.data_digests | later.data_digests})

@@ -39,11 +39,19 @@ class Table(Generic[Row]):
 
     def supersede(self, attempt_id: str, rows: Sequence[Row]) -> None:
         """Write, after keeping the attempt's earlier file, if any, under `history/`."""
+        self._keep_in_history(attempt_id)
+        self.write(attempt_id, rows)
+
+    def withdraw(self, attempt_id: str) -> None:
+        """Move the attempt's file, if any, to `history/`."""
+        self._keep_in_history(attempt_id)
+        self._store.delete(self._key(attempt_id))
+
+    def _keep_in_history(self, attempt_id: str) -> None:
         with contextlib.suppress(FileNotFoundError):
             earlier = self._store.read(self._key(attempt_id))
             stamp = datetime.now(UTC).strftime("%Y%m%dT%H%M%S%f")
             self._store.write(f"history/{self._name}/{attempt_id}-{stamp}.parquet", earlier)
-        self.write(attempt_id, rows)
 
     def rows_of(self, attempt_id: str) -> list[Row]:
         try:

@@ -4,8 +4,10 @@ import contextlib
 import shutil
 import time
 
+import pandas as pd
 import psutil
 import pytest
+import yaml
 
 import mlebench_ray
 from mlebench_ray.catalog.competition import load_competition
@@ -96,6 +98,7 @@ def test_a_removed_node_costs_a_try_and_its_gpu_hours_are_reported(cluster, star
     cluster.remove(doomed)
     waiting = "a node with 1 CPU, 1 GPU to join; none can be launched"
     until(lambda: mlebench_ray.open(out).status().attempts[0].waits_for == waiting, "the attempt to wait")
+    assert mlebench_ray.open(out).status().lost_gpu_hours > 0
     replacement = cluster.add(gpus=1)
     (row,) = finish(1)
     assert (row["tries"], row["node_id"]) == (2, replacement)
@@ -133,6 +136,19 @@ def test_a_killed_slot_takes_its_sandbox_along_and_is_retried(cluster, start, fi
     assert finish(1)[0]["tries"] == 2
 
 
+def test_a_shutdown_is_not_the_agents_failure(cluster, start, finish, out):
+    start()
+    until_running(out)
+    slot = psutil.Process(cluster.actors("Slot")[0]["Pid"])
+    # Like a container's first process, bubblewrap is here the one that does not hear of it.
+    for process in [slot, *slot.children(recursive=True)]:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if process.name() != "bwrap":
+                process.terminate()
+    until_retried(out)
+    assert finish(1)[0]["tries"] == 2
+
+
 def test_a_killed_grader_repeats_only_the_grading(cluster, start, finish, out):
     start("--seeds", "2")
     until_running(out, 2)
@@ -163,6 +179,25 @@ def test_a_slot_without_a_controller_saves_its_attempt_and_exits(cluster, cli, t
     assert (len(list((out / "commits").iterdir())), rows_of(out)) == (2, [])
     assert cli(*arguments).returncode == 0
     assert [row["tries"] for row in finish(3)] == [1] * 3
+
+
+def test_a_slot_of_an_earlier_command_saves_its_attempt_and_makes_room(cluster, cli, tmp_path, out):
+    import ray
+
+    cluster.add(gpus=1)
+    data = prepared(tmp_path / "data", WINE)
+    earlier, later = (
+        sweep_arguments([agent(tmp_path, name, SUBMIT, AWAIT_GATE)], data, out, "--gpus", "1", "--detach")
+        for name in ("earlier", "later")
+    )
+    assert cli(*earlier).returncode == 0
+    (running,) = until_running(out)
+    ray.kill(ray.get_actor(controller_name(str(out))))
+    assert cli(*later).returncode == 0
+    open_gate(data)
+    mlebench_ray.open(out).wait(PATIENCE_S)
+    assert [(row["agent"], row["status"]) for row in rows_of(out)] == [("later", "completed")]
+    assert SweepFolder(out).tries.committed(running.attempt_id).status == "completed"
 
 
 def test_losing_the_terminal_stops_nothing_and_the_same_command_follows_again(
@@ -259,6 +294,18 @@ def test_a_users_own_competition_travels_and_its_graders_fault_is_ours(cluster, 
     assert [(row["status"], row["score"], row["tries"]) for row in rows_of(out)] == [
         ("completed", 1.09861, 1)
     ]
+
+    declaration = yaml.safe_load((own / "competition.yaml").read_text())
+    declaration["grading"]["metric"] = "halved"
+    declaration["grading"].pop("options", None)
+    (own / "competition.yaml").write_text(yaml.safe_dump(declaration))
+    (own / "grade.py").write_text("def halved(pairs):\n    return pairs.predicted.finite().mean() / 2\n")
+    assert "regrade OUT -c FOLDER" in cli(*arguments).stderr
+    mended = cli("regrade", out, "-c", own)
+    assert mended.returncode == 0, mended.stderr
+    assert [row["score"] for row in rows_of(out)] == [0.16667]
+    assert 1.09861 in pd.read_parquet(out / "history/attempts").score.tolist()
+    assert cli(*arguments).returncode == 0
 
 
 def test_a_local_path_that_a_node_cannot_see_is_refused(cluster, cli, tmp_path):

@@ -7,7 +7,15 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from mlebench_ray.errors import MlebenchError
-from mlebench_ray.results.lease import EXPIRES_AFTER_S, Lease, Process, acquire, current_lease, renew
+from mlebench_ray.results.lease import (
+    ABANDONED_AFTER_S,
+    EXPIRES_AFTER_S,
+    Lease,
+    Process,
+    acquire,
+    current_lease,
+    renew,
+)
 from mlebench_ray.store import Store
 
 ELSEWHERE = Process(host="head", pid_space="another machine", pid=1, started=0)
@@ -41,6 +49,15 @@ def test_it_is_taken_from_a_dead_process_which_then_cannot_renew(store):
     assert take(store, launch="b").number == 2
     assert not renew(store, old)
     assert current_lease(store).launch == "b"
+
+
+def test_a_living_holder_keeps_it_longer_but_not_for_ever(store):
+    held = take(store)
+    ages = [EXPIRES_AFTER_S + 1, ABANDONED_AFTER_S + 1]
+    silent = [
+        held.model_copy(update={"renewed_at": datetime.now(UTC) - timedelta(seconds=age)}) for age in ages
+    ]
+    assert [lease.has_lapsed for lease in silent] == [False, True]
 
 
 def test_a_holder_elsewhere_that_renews_keeps_it(store):

@@ -9,11 +9,12 @@ import typer
 
 from mlebench_ray.cli import options
 from mlebench_ray.cli.output import note, print_json, say, warn
+from mlebench_ray.errors import UsageError
 from mlebench_ray.units import format_size
 
 if TYPE_CHECKING:
     from mlebench_ray.launch.forecast import Forecast
-    from mlebench_ray.launch.start import Started
+    from mlebench_ray.launch.handover import Started
 
 app = typer.Typer()
 
@@ -147,6 +148,9 @@ def sweep(
 @app.command("regrade")
 def regrade(
     out: options.SweepFolder,
+    mended: Annotated[
+        list[str] | None, _option("-c", "FOLDER", "Your own competition with a mended grader. Repeatable.")
+    ] = None,
     data_dir: options.DataDir = None,
     address: options.Address = None,
     cluster: options.Cluster = None,
@@ -156,12 +160,14 @@ def regrade(
     if cluster is not None:
         from mlebench_ray.cli import remote
 
+        if mended:
+            raise UsageError("-c does not travel with --cluster; run this on the head, or without a cluster.")
         flags = {"--data-dir": data_dir, "--address": address, "--json": as_json}
         raise typer.Exit(remote.on_sweep(cluster, "regrade", [out], flags))
 
-    from mlebench_ray.launch.start import start_regrade
+    from mlebench_ray.launch.regrade import start_regrade
 
-    _see_to_end(start_regrade(out, data_dir, address), as_json)
+    _see_to_end(start_regrade(out, data_dir, address, mended or ()), as_json)
 
 
 def _see_to_end(started: "Started", as_json: bool) -> None:

@@ -1,0 +1,75 @@
+"""Starts grading a sweep's stored submissions again."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from mlebench_ray.catalog.competition import Competition, load_competition
+from mlebench_ray.catalog.leaderboards import leaderboard_scores
+from mlebench_ray.cluster.connection import connect
+from mlebench_ray.cluster.job import CompetitionRef
+from mlebench_ray.datasets.manifest import require_prepared
+from mlebench_ray.errors import UsageError
+from mlebench_ray.grading.grader import check_declaration
+from mlebench_ray.launch.handover import Started, checked_cluster, hand_over, left_to_itself
+from mlebench_ray.locations import default_data_dir
+from mlebench_ray.plan.folders import pack
+from mlebench_ray.results.folder import SweepFolder
+from mlebench_ray.results.manifest import CompetitionRecord, write_manifest
+from mlebench_ray.store import Store
+
+
+def start_regrade(out: str, data_dir: str | None, address: str | None, mended: Sequence[str] = ()) -> Started:
+    """The earlier rows move to `history/`. `mended` folders replace one's own competitions as stored."""
+    folder = SweepFolder(out)
+    manifest = folder.manifest()
+    if manifest.imported:
+        raise UsageError(f"{out} was imported from reports and holds no submissions; regrade a sweep.")
+    replacements = {each.id: each for each in map(load_competition, mended)}
+    for name, competition in replacements.items():
+        if name not in manifest.competitions or manifest.competitions[name].is_built_in:
+            raise UsageError(f"{name} is none of this sweep's own competitions; leave out -c {name}.")
+        check_declaration(competition)
+    data = Store(data_dir or manifest.spec.get("data_dir") or default_data_dir())
+    for name, record in manifest.competitions.items():
+        for edition, digest in record.data_digests.items():
+            competition = replacements.get(name) or CompetitionRef(name, edition, record).load(folder)
+            if require_prepared(competition, data, edition).digest != digest:
+                raise UsageError(
+                    f"{name} in {data} is not the data that the agents saw; give their --data-dir."
+                )
+
+    def store_replacements() -> None:
+        for competition in replacements.values():
+            _replace_competition(folder, competition, data)
+
+    connection = connect(address)
+    capacity, environment = checked_cluster(connection, folder.store, data)
+    hand_over(
+        folder,
+        store_replacements,
+        False,
+        data_dir=data.url,
+        capacity=replace(capacity, live=[]),
+        environment=environment,
+        is_embedded=connection.is_embedded,
+        regrade=True,
+    )
+    return left_to_itself(folder, connection)
+
+
+def _replace_competition(folder: SweepFolder, competition: Competition, data: Store) -> None:
+    """Its rows go first, so that an interruption leaves gaps and never two graders' scores side by side."""
+    manifest, packed = folder.manifest(), pack(competition.folder)
+    for attempt in manifest.attempts():
+        if attempt.competition_id == competition.id:
+            folder.attempts.withdraw(attempt.id)
+            folder.snapshots.withdraw(attempt.id)
+    folder.save_input(packed)
+    if scores := leaderboard_scores(competition, data):
+        folder.save_leaderboard(competition.id, scores)
+    earlier = manifest.competitions[competition.id]
+    kept = earlier.model_dump(include={"data_digests", "data_verified", "has_description"})
+    manifest.competitions[competition.id] = CompetitionRecord.of(
+        competition, folder_sha256=packed.sha256, **kept
+    )
+    write_manifest(folder.store, manifest)
