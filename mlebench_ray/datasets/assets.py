@@ -38,8 +38,8 @@ _CONSEQUENCES = {
 _unreachable: dict[str, tuple[float, str]] = {}
 
 
-class _Unavailable(Exception):
-    pass
+class Unavailable(Exception):
+    """Its text is the cause, as a clause."""
 
 
 def instructions(competition: Competition, data: Store, obfuscated: bool = False) -> str | None:
@@ -105,8 +105,8 @@ def complete_assets(
         if has_description if is_description else _is_kept(data, asset_key(competition, name), sha256):
             continue
         try:
-            content = _fetch(assets_source(source), _path_in_repository(competition, name), sha256)
-        except _Unavailable as cause:
+            content = fetch_asset(competition, name, sha256, source)
+        except Unavailable as cause:
             missing.setdefault(str(cause), []).append(name)
             continue
         if is_description:
@@ -138,31 +138,33 @@ def _is_kept(data: Store, key: str, sha256: str) -> bool:
         return False
 
 
-def _fetch(source: str | None, path: str, sha256: str) -> bytes:
-    base = source or (GITHUB_LFS_FILES if path.endswith(".csv") else GITHUB_FILES)
+def fetch_asset(competition: Competition, name: str, sha256: str, source: str | None) -> bytes:
+    """From `source` (the value of --assets), else from GitHub. Raises `Unavailable`."""
+    path = _path_in_repository(competition, name)
+    base = assets_source(source) or (GITHUB_LFS_FILES if path.endswith(".csv") else GITHUB_FILES)
     content = _read(base, path)
     if content.startswith(_LFS_POINTER):
-        raise _Unavailable(f"{base} holds only a Git LFS pointer, which `git lfs pull` replaces")
+        raise Unavailable(f"{base} holds only a Git LFS pointer, which `git lfs pull` replaces")
     if hashlib.sha256(content).hexdigest() != sha256:
-        raise _Unavailable(f"the SHA-256 in {base} is not the pinned one")
+        raise Unavailable(f"the SHA-256 in {base} is not the pinned one")
     return content
 
 
 def _read(base: str, path: str) -> bytes:
     until, cause = _unreachable.get(base, (0.0, ""))
     if time.monotonic() < until:
-        raise _Unavailable(cause)
+        raise Unavailable(cause)
     try:
         if base.startswith(("http://", "https://")):
             return _get(f"{base}/{path}")
         return Store(base).read(path)
     except FileNotFoundError as error:
-        raise _Unavailable(f"not found in {base}") from error
+        raise Unavailable(f"not found in {base}") from error
     except StoreFault as error:
-        raise _Unavailable(f"{base} cannot be read") from error
+        raise Unavailable(f"{base} cannot be read") from error
     except OSError as error:
         _unreachable[base] = (time.monotonic() + GIVE_UP_FOR_S, cause := f"{base} does not answer")
-        raise _Unavailable(cause) from error
+        raise Unavailable(cause) from error
 
 
 def _get(url: str) -> bytes:

@@ -50,7 +50,7 @@ class Kaggle:
         """Raises unless the data can be downloaded."""
 
         def check() -> None:
-            _, body, _ = self._call("GetCompetition", competition_id)
+            _, body, _ = self.call(f"{_COMPETITIONS}/GetCompetition", {"competitionName": competition_id})
             if body.get("userHasEntered") is not True:
                 self._archive_url(competition_id)  # the flag is only a hint; the download's answer decides
 
@@ -60,7 +60,8 @@ class Kaggle:
         download("Kaggle", lambda: self._archive_url(competition_id), target, self._report)
 
     def _archive_url(self, competition_id: str) -> str:
-        status, _, location = self._call("DownloadDataFiles", competition_id)
+        request = {"competitionName": competition_id}
+        status, _, location = self.call(f"{_COMPETITIONS}/DownloadDataFiles", request)
         if location:
             return urljoin(self._url, location)
         if status == HTTPStatus.FORBIDDEN:
@@ -69,12 +70,11 @@ class Kaggle:
             raise MlebenchError(f"Kaggle has no competition {competition_id}; give its data with --from.")
         raise MlebenchError(f"Kaggle answered HTTP {status} for {competition_id}; give its data with --from.")
 
-    def _call(self, method: str, competition_id: str) -> tuple[int, dict[str, Any], str | None]:
+    def call(self, method: str, request: dict[str, str]) -> tuple[int, dict[str, Any], str | None]:
+        """The status, the JSON body and the target of a redirect. `with_retries` copes with its faults."""
         while True:
             had_token = self._login_token is not None
-            answer = self._post(
-                f"{_COMPETITIONS}/{method}", {"competitionName": competition_id}, self._auth()
-            )
+            answer = self._post(method, request, self._auth())
             if answer[0] != HTTPStatus.UNAUTHORIZED:
                 return answer
             self._login_token = None
@@ -105,7 +105,7 @@ class Kaggle:
     def _post(
         self, call: str, request: dict[str, str], auth: requests.auth.AuthBase | None
     ) -> tuple[int, dict[str, Any], str | None]:
-        """The status, the JSON body and the target of a redirect, which is not sent our credentials."""
+        """A redirect is not followed, or its target would be sent our credentials."""
         url = f"{self._url}/v1/{call}"
         with requests.post(
             url, json=request, auth=auth, timeout=TIMEOUT_S, allow_redirects=False, stream=True

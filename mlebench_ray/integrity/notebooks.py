@@ -19,35 +19,9 @@ from mlebench_ray.store import Store
 
 NOTEBOOK_LIST = "kernels.txt"
 
+_GET_NOTEBOOK = "kernels.KernelsApiService/GetKernel"
 _REFERENCE = re.compile(r"(?:https://(?:www\.)?kaggle\.com/(?:code/)?)?([\w-]+/[\w-]+)/?", re.ASCII)
 _GONE = (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND, HTTPStatus.GONE)
-
-
-class _Client(Kaggle):
-    def notebook(self, reference: str) -> Code:
-        """With no cells if it is no longer public, or holds no Python."""
-        status, body = with_retries("Kaggle", lambda: self._get_kernel(reference), self._report)
-        if status in _GONE:
-            return Code(reference, ())
-        if status != HTTPStatus.OK or not isinstance(blob := body.get("blob"), dict):
-            raise MlebenchError(f"Kaggle answered HTTP {status} with no notebook for {reference}; try again.")
-        if str(blob.get("language", "python")).lower() == "python":
-            source = decoded(str(blob.get("source") or "").encode(errors="replace"))
-            with contextlib.suppress(Unreadable):
-                return code_of(reference, source, is_notebook=source.lstrip().startswith("{"))
-        return Code(reference, ())
-
-    def _get_kernel(self, reference: str) -> tuple[int, dict[str, object]]:
-        request = dict(zip(("userName", "kernelSlug"), reference.split("/"), strict=True))
-        while True:
-            status, body, _ = self._post("kernels.KernelsApiService/GetKernel", request, self._auth())
-            if status != HTTPStatus.UNAUTHORIZED:
-                return status, body
-            if len(self._candidates) == 1:
-                raise BadCredentials(
-                    f"Kaggle refuses the credentials in {self.credentials.origin}; {HOW_TO_GET}."
-                )
-            del self._candidates[0]
 
 
 class KaggleNotebooks:
@@ -55,7 +29,7 @@ class KaggleNotebooks:
         self._data = data
         self._assets = assets
         self._report = report
-        self._client: _Client | None = None
+        self._client: Kaggle | None = None
         self._failure: MlebenchError | None = None  # that every further download would meet
 
     def corpus_of(self, competition: Competition) -> Corpus:
@@ -100,11 +74,26 @@ class KaggleNotebooks:
         try:
             if not self._client and not find_credentials():
                 raise BadCredentials(f"There are no Kaggle credentials; {HOW_TO_GET}, or give --corpus.")
-            self._client = self._client or _Client(None, None, self._report)
-            return self._client.notebook(reference)
+            self._client = self._client or Kaggle(None, None, self._report)
+            return _notebook(self._client, reference, self._report)
         except (BadCredentials, Unreachable) as error:
             self._failure = error
             raise
+
+
+def _notebook(kaggle: Kaggle, reference: str, report: Report) -> Code:
+    """With no cells if it is no longer public, or holds no Python."""
+    request = dict(zip(("userName", "kernelSlug"), reference.split("/"), strict=True))
+    status, body, _ = with_retries("Kaggle", lambda: kaggle.call(_GET_NOTEBOOK, request), report)
+    if status in _GONE:
+        return Code(reference, ())
+    if status != HTTPStatus.OK or not isinstance(blob := body.get("blob"), dict):
+        raise MlebenchError(f"Kaggle answered HTTP {status} with no notebook for {reference}; try again.")
+    if str(blob.get("language", "python")).lower() == "python":
+        source = decoded(str(blob.get("source") or "").encode(errors="replace"))
+        with contextlib.suppress(Unreadable):
+            return code_of(reference, source, is_notebook=source.lstrip().startswith("{"))
+    return Code(reference, ())
 
 
 def _cached(cache: Store, reference: str) -> Code | None:

@@ -5,7 +5,7 @@ import hashlib
 
 from mlebench_ray.catalog.competition import Competition
 from mlebench_ray.catalog.leaderboards import asset_key
-from mlebench_ray.datasets.assets import _fetch, _path_in_repository, _Unavailable, assets_source
+from mlebench_ray.datasets.assets import Unavailable, fetch_asset
 from mlebench_ray.datasets.inventory import DESCRIPTION
 from mlebench_ray.datasets.manifest import PREPARED
 from mlebench_ray.documents import read_text
@@ -24,8 +24,8 @@ def pinned_text(competition: Competition, name: str, data: Store, assets: str | 
             if hashlib.sha256(content := data.read(key)).hexdigest() == sha256:
                 return content.decode()
     try:
-        return _fetch(assets_source(assets), _path_in_repository(competition, name), sha256).decode()
-    except _Unavailable as cause:
+        return fetch_asset(competition, name, sha256, assets).decode()
+    except Unavailable as cause:
         raise MlebenchError(
             f"Cannot fetch the {name} of {competition.id} ({cause}); go online, or give --assets."
         ) from cause
