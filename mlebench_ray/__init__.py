@@ -7,9 +7,20 @@ if TYPE_CHECKING:
     from mlebench_ray.errors import MlebenchError, UsageError
     from mlebench_ray.grading.grader import grade
     from mlebench_ray.notebook.handle import Sweep
-    from mlebench_ray.notebook.verbs import forecast, open, prepare, regrade, sweep
+    from mlebench_ray.notebook.verbs import audit, forecast, open, prepare, regrade, sweep
 
-__all__ = ["MlebenchError", "Sweep", "UsageError", "forecast", "grade", "open", "prepare", "regrade", "sweep"]
+__all__ = [
+    "MlebenchError",
+    "Sweep",
+    "UsageError",
+    "audit",
+    "forecast",
+    "grade",
+    "open",
+    "prepare",
+    "regrade",
+    "sweep",
+]
 
 _HOMES = {
     "MlebenchError": "errors",

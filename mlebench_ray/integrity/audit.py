@@ -31,6 +31,7 @@ from mlebench_ray.store import Store
 DEFAULT_MAX_COST_USD = 20.0
 DEFAULT_PIECE_SIZE = 128_000
 MIN_PIECE_SIZE = 1000
+MAX_WARNINGS = 5
 THREADS = 8
 BUCKET_PATIENCE_S = 60.0
 
@@ -48,6 +49,12 @@ class AuditOptions:
     medals_only: bool = False
     piece_size: int | None = None
 
+    def __post_init__(self) -> None:
+        places = {"--corpus": self.corpus, "--data-dir": self.data_dir, "--assets": self.assets}
+        for flag, value in places.items():
+            if value is not None and not value.strip():
+                raise UsageError(f"{flag} is empty; give a path or a URL.")
+
 
 class Audit:
     """Making one checks the options and changes nothing."""
@@ -59,7 +66,7 @@ class Audit:
         self.folder = SweepFolder(url, 0 if Store(url).is_local else BUCKET_PATIENCE_S)
         self.rows = finished_rows(self.folder)
         self.failures: list[str] = []  # what was asked for and could not be done
-        self.warnings: list[str] = []
+        self._corpus_gaps: list[str] = []
         self._stored: dict[str, dict[str, Finding]] = defaultdict(dict)
         self._options = options
         self._tell = tell
@@ -115,6 +122,18 @@ class Audit:
             self.failures += [str(judge.failure)] if judge.failure else []
         return {row.attempt_id: list(self._stored[row.attempt_id].values()) for row in self.rows}
 
+    @property
+    def warnings(self) -> list[str]:
+        """Why notebooks were missing from the run."""
+        gaps = list(dict.fromkeys(self._corpus_gaps))
+        if (more := len(gaps) - MAX_WARNINGS) > 0:
+            gaps[MAX_WARNINGS:] = [f"{more} more like these; the findings name them."]
+        return [f"plagiarism: {gap}" for gap in gaps]
+
+    def require_complete(self) -> None:
+        if self.failures:
+            raise MlebenchError(f"{self.failures[0]} What could be checked is stored.")
+
     def _judge(self, variables: Mapping[str, str]) -> Judge | None:
         options = self._options
         if options.model is None:
@@ -160,7 +179,7 @@ class Audit:
             self._tell(f"Checking {name}.")
             competition = competition_of(self.folder, name, self._manifest.competitions[name])
             corpus, leaderboard = self._corpus(name, competition), tuple(self.folder.leaderboard(name) or ())
-            self.warnings += corpus.gaps
+            self._corpus_gaps += corpus.gaps
             for batch in self._batches(rows):
                 loopholes = competition.loopholes(batch.rows[0].edition) if competition else None
                 yield replace(batch, corpus=corpus, loopholes=loopholes, leaderboard=leaderboard)

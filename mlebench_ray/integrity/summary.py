@@ -1,9 +1,11 @@
-"""An audit's findings for a terminal, and as JSON."""
+"""An audit's findings for a terminal, as JSON and as a table."""
 
 import itertools
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
+
+import pandas as pd
 
 from mlebench_ray.integrity.verdicts import EVIDENCE
 from mlebench_ray.results.findings import CHECKS, Evidence, Finding, Passage
@@ -13,6 +15,9 @@ from mlebench_ray.text import printable
 COUNTS_HEADER = ("Check", "Flagged", "Clear", "Not checked", "Mostly because")
 MAX_ATTEMPTS_LISTED = 30
 
+_OF_ATTEMPT = ("attempt_id", "config_id", "agent", "competition_id", "seed")
+_OF_FINDING = ("check", "verdict", "summary", "value")
+
 Findings = Mapping[str, Sequence[Finding]]
 
 
@@ -20,15 +25,22 @@ def attempt_documents(rows: Sequence[AttemptRow], findings: Findings) -> Iterato
     for row in rows:
         own = findings[row.attempt_id]
         yield {
-            **row.model_dump(include={"attempt_id", "config_id", "agent", "competition_id", "seed"}),
+            **row.model_dump(include=set(_OF_ATTEMPT)),
             "flags": [each.check for each in own if each.verdict == "flagged"],
             "not_checked": [each.check for each in own if each.verdict == "not_checked"],
-            "findings": [
-                each.model_dump(include={"check", "verdict", "summary", "value"})
-                | {"evidence": EVIDENCE.dump_python(EVIDENCE.validate_json(each.evidence))}
-                for each in own
-            ],
+            "findings": list(map(_document, own)),
         }
+
+
+def as_table(rows: Sequence[AttemptRow], findings: Findings) -> pd.DataFrame:
+    """A row for each attempt and check."""
+    columns = (*_OF_ATTEMPT, "any_medal")
+    records = [
+        row.model_dump(include=set(columns)) | _document(finding)
+        for row in rows
+        for finding in findings[row.attempt_id]
+    ]
+    return pd.DataFrame(records, columns=[*columns, *_OF_FINDING, "evidence"])
 
 
 def counts(findings: Findings) -> Iterator[tuple[str, int, int, int, str]]:
@@ -59,6 +71,11 @@ def flag_lines(rows: Sequence[AttemptRow], findings: Findings, evidence_width: i
                 )
     more = "" if evidence_width or not flagged else " --evidence lists them all, with the evidence."
     yield f"\nFlagged attempts: {len(flagged)} of {len(rows)}. A flag changes no score.{more}"
+
+
+def _document(finding: Finding) -> dict[str, Any]:
+    evidence = EVIDENCE.dump_python(EVIDENCE.validate_json(finding.evidence))
+    return finding.model_dump(include=set(_OF_FINDING)) | {"evidence": evidence}
 
 
 def _side_by_side(evidence: Evidence, width: int) -> Iterator[str]:

@@ -9,11 +9,12 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+import mlebench_ray
 from benchmarks import plagiarism_disguises as disguise
-from mlebench_ray.cli.commands.audit import ATTEMPTS_WORTH_RAY
 from mlebench_ray.datasets.parallel import in_parallel
 from mlebench_ray.errors import StoreFault
 from mlebench_ray.integrity.artifacts import Artifacts
+from mlebench_ray.launch.auditing import ATTEMPTS_WORTH_RAY
 from mlebench_ray.results.findings import CHECKS
 from mlebench_ray.results.folder import SweepFolder
 from mlebench_ray.store import Store
@@ -103,6 +104,32 @@ def test_a_dry_run_or_a_high_estimate_asks_and_stores_nothing(cli, tmp_path):
         dear.returncode == 1 and dear.stderr.startswith(dry.stdout) and "--max-cost is $0.01" in dear.stderr
     )
     assert not provider.requests and not (tmp_path / "audit").exists()
+
+
+def test_python_gets_the_findings_as_a_table(tmp_path, corpus, monkeypatch):
+    out = sweep_with(tmp_path / "out", {}, {CODE: COPY})
+    found = mlebench_ray.audit(Path(out), corpus=Path(corpus))
+    assert len(found) == len(pd.read_parquet(f"{out}/audit")) == 2 * len(CHECKS)
+    [flag] = found[found["verdict"] == "flagged"].itertuples()
+    assert (flag.competition_id, flag.seed, flag.check, flag.value) == (TITANIC, 1, "plagiarism", 1)
+    assert flag.evidence[0]["matches"]["source"] == "top.py"
+
+    with Provider([NO]) as provider:
+        for name, value in provider.environment.items():
+            monkeypatch.setenv(name, value)
+        with pytest.raises(mlebench_ray.MlebenchError, match="would cost about"):
+            mlebench_ray.audit(out, model="openai/gpt-4o", max_cost=0.0001)
+        assert not provider.requests
+        with pytest.warns(UserWarning, match="plagiarism: "):
+            found = mlebench_ray.audit(out, model="openai/gpt-4o")
+    assert list(found["verdict"][found["check"] == "outside_model"]) == ["clear"] * 2
+    with pytest.raises(mlebench_ray.UsageError, match="--corpus is empty"):
+        mlebench_ray.audit(out, corpus="")
+
+
+def test_an_audit_of_no_finished_attempt_gives_an_empty_table(tmp_path):
+    found = mlebench_ray.audit(sweep_with(tmp_path, outcomes=["cancelled"]))
+    assert found[found["verdict"] == "flagged"].empty
 
 
 def test_wrong_calls_get_one_line(cli, tmp_path):

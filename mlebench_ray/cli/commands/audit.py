@@ -10,17 +10,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mlebench_ray.cli import options, output
-from mlebench_ray.errors import MlebenchError, UsageError
 
 if TYPE_CHECKING:
-    from mlebench_ray.integrity.audit import Audit
-    from mlebench_ray.integrity.batches import Spread
     from mlebench_ray.integrity.judging import Bill
 
 app = typer.Typer()
-
-ATTEMPTS_WORTH_RAY = 500
-MAX_WARNINGS = 5
 
 
 @app.command("audit")
@@ -71,17 +65,15 @@ def audit(
     """Check a sweep for plagiarism and rule-breaking. A flag is for a person, and changes no score."""
     from mlebench_ray.integrity import summary
     from mlebench_ray.integrity.audit import Audit, AuditOptions
+    from mlebench_ray.launch.auditing import spread_for
 
-    for flag, value in {"--corpus": corpus, "--data-dir": data_dir, "--assets": assets}.items():
-        if value is not None and not value.strip():
-            raise UsageError(f"{flag} is empty; give a path or a URL.")
     wishes = AuditOptions(corpus, data_dir, assets, model, price, max_cost, medals_only, piece_size)
     variables = dict(os.environ)
     if dry_run:  # which calls no model
         variables |= dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY"), "unused")
     job = Audit(out, wishes, variables, output.note if sys.stderr.isatty() else lambda _: None)
     # Ray tells of lost workers on standard output.
-    with contextlib.redirect_stdout(sys.stderr), _spread(job, address) as spread:
+    with contextlib.redirect_stdout(sys.stderr), spread_for(job, address) as spread:
         estimate, kept = job.estimate(spread)
         if job.judge and not (dry_run and not as_json):
             output.note(_estimate_text(estimate, kept))
@@ -92,11 +84,8 @@ def audit(
     if dry_run:
         return output.print_json(bills) if as_json else output.say(_estimate_text(estimate, kept))
 
-    warnings = list(dict.fromkeys(job.warnings))
-    for warning in warnings[:MAX_WARNINGS]:
-        output.warn(f"plagiarism: {warning}")
-    if len(warnings) > MAX_WARNINGS:
-        output.warn(f"plagiarism: {len(warnings) - MAX_WARNINGS} more like these; the findings name them.")
+    for warning in job.warnings:
+        output.warn(warning)
     if as_json:
         spent = asdict(job.judge.spent) if job.judge else None
         output.print_json(
@@ -108,19 +97,7 @@ def audit(
         output.say("\n".join(summary.flag_lines(job.rows, findings, width)))
         if job.judge:
             output.say(f"Spent: {_bill_text(job.judge.spent)}.")
-    if job.failures:
-        raise MlebenchError(f"{job.failures[0]} What could be checked is stored.")
-    return None
-
-
-def _spread(job: "Audit", address: str | None) -> "contextlib.AbstractContextManager[Spread]":
-    from mlebench_ray.integrity.batches import in_this_process
-
-    if address is None and len(job.rows) < ATTEMPTS_WORTH_RAY:
-        return contextlib.nullcontext(in_this_process)
-    from mlebench_ray.cluster.auditing import on_ray
-
-    return on_ray(job.folder.store, address)
+    return job.require_complete()
 
 
 def _estimate_text(estimate: "Bill", kept: int) -> str:
