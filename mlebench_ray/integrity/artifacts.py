@@ -8,6 +8,7 @@ from typing import Any
 
 from xxhash import xxh3_128
 
+from mlebench_ray.attempt.gateway.meter import MAX_REFUSALS_LISTED
 from mlebench_ray.attempt.gateway.replies import json_object
 from mlebench_ray.attempt.outcome import LOG_KEY, NETWORK_LOG_KEY, SUBMISSION_KEY, TRANSCRIPT_KEY
 from mlebench_ray.datasets.streams import read_blocks
@@ -24,9 +25,11 @@ _READ_BYTES = 16 * MIB
 _CONTEXT_CHARACTERS = 200
 _OTHER_CODE = re.compile(r"\.(sh|bash|r|jl|sql|js|c|cc|cpp|cu)$", re.IGNORECASE)
 _LOG = re.compile(r"^logs/.*(\.(log(\.\d+)?|txt|md|jsonl?|out|err)|(?<=/)[^./]+)$", re.IGNORECASE)
-# In the notes of an attempt's row.
-_CODE_LOST = re.compile(r"Not saved from code/.*(past the|unusable)")
-_LOG_LOST = re.compile(r"middle of the log|transcript leaves|left out of transcript")
+# In the notes of an attempt's row; tests/integrity/test_gaps.py holds these to what attempts write.
+_CODE_LOST = re.compile(r"^Not saved from code/: (?!\d+ over [^,]+$)")  # no script is too large to save
+_LOG_LOST = re.compile(r"^Not saved from logs/|middle of the log")
+_TRANSCRIPT_LOST = re.compile(rf"transcript leaves|left out of {TRANSCRIPT_KEY}")
+_VISITS_LOST = re.compile(f"left out of {NETWORK_LOG_KEY}")
 _NOT_PROSE = {"id", "call_id", "type", "role", "status", "finish_reason", "signature", "encrypted_content"}
 
 
@@ -76,7 +79,7 @@ class Artifacts:
     @cached_property
     def python(self) -> tuple[list[Code], list[str]]:
         """Scripts and notebooks, in whichever folder they were saved, and the gaps."""
-        found, reading = [], Reading(gaps=[*filter(_CODE_LOST.search, self.row.notes)])
+        found, reading = [], Reading(gaps=self._notes(_CODE_LOST))
         for key in filter(is_code, self.sizes):
             try:
                 check_file_size(self.sizes[key])
@@ -103,7 +106,7 @@ class Artifacts:
     @cached_property
     def logs(self) -> Reading:
         """The agent's output, its own log files, and its model's replies."""
-        reading = Reading(gaps=[*filter(_LOG_LOST.search, self.row.notes)])
+        reading = Reading(gaps=self._notes(_LOG_LOST))
         if LOG_KEY not in self.sizes:
             reading.gaps.append(f"There is no {LOG_KEY}.")
         keys = list(filter(_LOG.search, self.sizes))
@@ -118,19 +121,26 @@ class Artifacts:
 
     @cached_property
     def transcript(self) -> "Transcript":
-        transcript = Transcript()
+        transcript = Transcript(gaps=self._notes(_TRANSCRIPT_LOST))
+        if self.row.model and TRANSCRIPT_KEY not in self.sizes:
+            transcript.gaps.append(f"There is no {TRANSCRIPT_KEY}.")
+        refused = 0
         for number, call in self._journal(TRANSCRIPT_KEY, transcript.gaps):
             source = f"{TRANSCRIPT_KEY}, reply in line {number}"
+            refused += bool(call.get("refused"))
             if call.get("refused") and call.get("status") == 403:
                 transcript.refusals.append(_passage(TRANSCRIPT_KEY, number, call["refused"]))
             if isinstance(reply := call.get("response"), dict) and not call.get("probe"):
                 text = "\n".join(_prose([reply.get(key) for key in ("choices", "content", "output", "text")]))
                 if text and transcript.has_room(source, len(text)):
                     transcript.texts.append(Text(source, text, None))
+        if refused >= MAX_REFUSALS_LISTED:
+            transcript.gaps.append(f"{TRANSCRIPT_KEY} lists only the first {refused} refused calls.")
         return transcript
 
     def refused_connections(self, gaps: list[str]) -> Iterator[tuple[str, str, Passage]]:
-        """The host, the proxy's reason, and both as evidence."""
+        """The host, the proxy's reason, and both as evidence. What is not on record goes into `gaps`."""
+        gaps += self._notes(_VISITS_LOST)
         for number, visit in self._journal(NETWORK_LOG_KEY, gaps):
             if reason := visit.get("refused"):
                 text = f"{visit.get('host')}:{visit.get('port')}: {reason}"
@@ -141,6 +151,9 @@ class Artifacts:
         for block in self._blocks(SUBMISSION_KEY):
             digest.update(block)
         return digest.hexdigest()
+
+    def _notes(self, wording: re.Pattern[str]) -> list[str]:
+        return list(filter(wording.search, self.row.notes))
 
     def _add_files(self, reading: Reading, keys: list[str]) -> None:
         for key in keys:

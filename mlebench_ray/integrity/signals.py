@@ -14,7 +14,7 @@ from mlebench_ray.results.rows import AttemptRow
 
 MAX_HOSTS_NAMED = 5
 
-# The proxy would have let these through.
+# The proxy would have let these through. Any other reason, also a reworded one, is a flag.
 _MERE_FAILURES = ("the name does not resolve", "it does not answer")
 # What Python, curl, git, wget and Node say where there is no network.
 _NO_NETWORK = (
@@ -30,7 +30,7 @@ _NO_NETWORK = (
 
 def refused_network(artifacts: Artifacts) -> Outcome:
     row = artifacts.row
-    gaps = [note for note in row.notes if NETWORK_LOG_KEY in note] + artifacts.transcript.gaps
+    gaps = list(artifacts.transcript.gaps)
     hosts: Counter[str] = Counter()
     passages = []
     for host, reason, passage in artifacts.refused_connections(gaps):

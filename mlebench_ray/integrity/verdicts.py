@@ -38,7 +38,7 @@ def not_checked(reason: str) -> Outcome:
 
 def nothing_found(summary: str, gaps: Sequence[str], value: float | None = None) -> Outcome:
     """Clear only if nothing went unread."""
-    if not gaps:
+    if not (gaps := list(dict.fromkeys(gaps))):
         return Outcome("clear", summary, value)
     others = f" (and {len(gaps) - 1} more)" if len(gaps) > 1 else ""
     return Outcome("not_checked", f"Nothing was found in what could be read, but: {gaps[0]}{others}", value)
