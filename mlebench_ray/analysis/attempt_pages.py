@@ -73,7 +73,7 @@ def _pages(number: int, entry: Entry) -> Iterator[dict[str, Any]]:
             _known(row.agent_seconds, format_duration),
             f"{row.tries:.0f}" if row.tries > 1 else None,
             _known(row.cost_usd, "${:,.2f}".format) if entry.configuration.model else None,
-            printable(" ".join(row.notes)) if row.status != MISSING and len(row.notes) else None,
+            printable(" ".join(row.notes)) or None,
         ]
         yield {
             "id": _known(row.attempt_id, str),

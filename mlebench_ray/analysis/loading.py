@@ -236,6 +236,8 @@ def _planned_attempts(
             f"{folders[int(stray['folder'])].store} holds the attempt {stray['attempt_id']}, which its "
             "sweep.json does not plan; to join sweeps, name both folders instead of copying files."
         )
+    # Null where there is no row, or its file lacks the column.
+    attempts["notes"] = [notes if pd.api.types.is_list_like(notes) else () for notes in attempts["notes"]]
     return attempts.drop(columns="found").fillna({"status": MISSING})
 
 

@@ -4,6 +4,7 @@ import re
 from xml.etree import ElementTree
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 
@@ -15,6 +16,7 @@ from mlebench_ray.analysis.loading import load_results
 from mlebench_ray.analysis.report_files import all_plots
 from mlebench_ray.catalog.medals import Thresholds
 from mlebench_ray.errors import UsageError
+from mlebench_ray.plan.configuration import Attempt
 from mlebench_ray.results.folder import SweepFolder
 from tests.analysis.helpers import (
     ABSENT,
@@ -66,7 +68,10 @@ def test_one_command_saves_page_plots_and_tables_and_names_stay_text(cli, tmp_pa
 
 def test_the_page_shows_what_was_noted_of_an_attempt(tmp_path):
     noted = {"outcome": GOLD, "notes": ["Snapshots that could not be stored: 2."]}
-    pages = page_data(add_attempts(tmp_path, {"a": [noted, GOLD, MISSING]}))
+    add_attempts(tmp_path, {"a": [noted, GOLD, MISSING]})
+    older = tmp_path / f"attempts/{Attempt(configuration(), 'a', 1).id}.parquet"
+    pq.write_table(pq.read_table(older).drop_columns("notes"), older)
+    pages = page_data(str(tmp_path))
     notes = [page["facts"][pages["facts"].index("Notes")] for page in pages["attempts"]]
     assert notes == [*noted["notes"], None, None]
 
