@@ -2,6 +2,7 @@
 
 import codecs
 import difflib
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,6 +15,8 @@ from mlebench_ray.units import MIB, format_size
 
 MAX_DOCUMENT_BYTES = 64 * MIB
 MAX_NAMES_LISTED = 12
+# Where a space has a meaning: in the indentation, or after a dash or a key.
+_ODD_SPACE = re.compile(r"^[ -]*+([\w./-]++: *+)?[\xa0\u2000-\u200b\u202f\u3000]", re.MULTILINE)
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -92,16 +95,37 @@ def read_text(path: Path) -> str:
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
+    text = read_text(path)
+    # YAML takes these for letters, so they would change the meaning without an error.
+    if found := _ODD_SPACE.search(text):
+        number = text.count("\n", 0, found.end()) + 1
+        raise UsageError(
+            f"{path}, line {number}: this has a non-breaking or other special space, as text copied from a "
+            "web page may; replace it with a plain one."
+        )
     try:
-        content = yaml.load(read_text(path), _StrictLoader)
+        content = yaml.load(text, _StrictLoader)
     except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise UsageError(f"{path}{line}: {error.problem}; correct the YAML.") from error
+        raise UsageError(f"{path}{_explained(error, text)}") from error
     except (yaml.YAMLError, ValueError) as error:
         raise UsageError(f"{path} is not YAML ({str(error).splitlines()[0]}); correct it.") from error
     if not isinstance(content, dict | None):
         raise UsageError(f"{path} must hold `key: value` lines at its top level.")
     return content or {}
+
+
+def _explained(error: yaml.MarkedYAMLError, text: str) -> str:
+    if not error.problem_mark:
+        return f": {error.problem}; correct the YAML."
+    index = error.problem_mark.line
+    line = "".join(text.split("\n")[index : index + 1])
+    if re.match(r" *\t", line):
+        problem = "this is indented with a tab, which YAML forbids; use spaces."
+    elif line.lstrip().startswith("```"):
+        problem = "this is a Markdown code fence; delete the lines that begin with ```."
+    else:
+        problem = f"{error.problem}; correct the YAML."
+    return f", line {index + 1}: {problem}"
 
 
 def validated(model: type[Model], content: Any, source: str | Path) -> Model:

@@ -37,7 +37,13 @@ def test_text_reads_alike_however_it_was_saved(document, encoding, line_end):
         ("a: é".encode("latin-1"), "not UTF-8"),
         ("a: 1\nb: 2\na: 3", "line 3: the key 'a' is given twice"),
         ("a: &a {x: 1}\nb: {<<: *a, y: 1, y: 2}", "line 2: the key 'y' is given twice"),
-        ("a:\n\tb: 1", "line 2"),
+        ("a:\n\tb: 1", "line 2: this is indented with a tab"),
+        ("a:\n  b: 1\n\tc: 1", "line 3: this is indented with a tab"),
+        ("a:\n\xa0\xa0b: 1", "line 2: this has a non-breaking"),
+        ("a: 1\nb:\xa02", "line 2: this has a non-breaking"),
+        ("a:\n  -\xa0b", "line 2: this has a non-breaking"),
+        ("```yaml\na: 1\n```", "line 1: this is a Markdown code fence"),
+        ("a: 1\n```\n", "line 2: this is a Markdown code fence"),
         ("a: *missing", "line 1"),
         ("a: !!python/name:os.getcwd", "line 1"),
         ("a: 2024-13-45", "not YAML"),
@@ -63,6 +69,11 @@ def test_a_missing_or_huge_file_is_refused(tmp_path):
 
 def test_an_empty_document_has_no_keys(document):
     assert read_yaml(document("# nothing\n")) == {}
+
+
+def test_texts_may_hold_what_the_layout_may_not(document):
+    content = "a: 5\xa0km\nb: |\n  ```\n  \tc\n"
+    assert read_yaml(document(content)) == {"a": "5\xa0km", "b": "```\n\tc\n"}
 
 
 def test_overriding_a_merged_key_is_no_repetition(document):
