@@ -3,7 +3,6 @@
 import itertools
 import os
 import shutil
-import tempfile
 import uuid
 from collections.abc import Callable
 from pathlib import Path
@@ -20,9 +19,8 @@ from mlebench_ray.locations import node_folder
 from mlebench_ray.sandbox import bubblewrap
 from mlebench_ray.sandbox.choice import bubblewrap_problem, choose_sandbox
 from mlebench_ray.sandbox.gpus import find_gpus, verify_gpus
-from mlebench_ray.sandbox.protocol import Gpu, SandboxSpec
 from mlebench_ray.store import Store
-from mlebench_ray.units import GIB, format_size
+from mlebench_ray.units import format_size
 
 HERE = "this machine"
 MODEL_KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY")
@@ -70,11 +68,17 @@ def check_credentials() -> list[Finding]:
 
 def _sandbox() -> Verdict:
     try:
-        return "ok", f"{choose_sandbox('auto', Agent(name='agents', folder=Path()))} works"
+        chosen = choose_sandbox("auto", Agent(name="agents", folder=Path()))
     except MlebenchError as error:
         if os.geteuid() and _APPARMOR_SWITCH.exists() and _APPARMOR_SWITCH.read_text().strip() == "1":
             return "problem", f"{error} AppArmor restricts namespaces here; run scripts/set_up_sandbox.sh."
         raise
+    if chosen == "bubblewrap":
+        return "ok", "bubblewrap works"
+    return "warning", (
+        f"A container engine answers, but no container was tried, and {bubblewrap_problem()}. "
+        "Or try the engine with a short sweep that has --sandbox container."
+    )
 
 
 def _gpus(offered: float) -> Verdict:
@@ -89,20 +93,10 @@ def _gpus(offered: float) -> Verdict:
         return "ok", "none"
     models = ", ".join(str(gpu.model) for gpu in gpus)
     if bubblewrap_problem():
-        return "ok", models
-    _try_in_sandbox(gpus)
+        return "ok", f"{models}; not tried inside a sandbox"
+    with bubblewrap.trial(gpus) as sandbox:
+        verify_gpus(sandbox, gpus)
     return "ok", f"{models}; CUDA works inside the sandbox"
-
-
-def _try_in_sandbox(gpus: list[Gpu]) -> None:
-    with tempfile.TemporaryDirectory(prefix="mlebench-ray-") as root, tempfile.TemporaryFile() as output:
-        home, tmp, private, data = folders = [Path(root, name) for name in ("home", "tmp", "private", "data")]
-        for folder in folders:
-            folder.mkdir()
-        cores = sorted(os.sched_getaffinity(0))
-        spec = SandboxSpec(home, tmp, private, data, output.fileno(), cores, 4 * GIB, gpus)
-        with bubblewrap.open_sandbox(spec) as sandbox:
-            verify_gpus(sandbox, gpus)
 
 
 def _disk() -> Verdict:

@@ -7,7 +7,8 @@ import re
 import shutil
 import site
 import sys
-from collections.abc import Iterator, Mapping
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from mlebench_ray.errors import NodeFault
@@ -15,8 +16,9 @@ from mlebench_ray.locations import PACKAGE
 from mlebench_ray.sandbox import interpreter, isolation
 from mlebench_ray.sandbox.isolation import HOME, OURS
 from mlebench_ray.sandbox.launched import launch
-from mlebench_ray.sandbox.protocol import Sandbox, SandboxSpec, View
+from mlebench_ray.sandbox.protocol import Gpu, Sandbox, SandboxSpec, View
 from mlebench_ray.text import one_line
+from mlebench_ray.units import GIB
 
 _SYSTEM = ("usr", "bin", "sbin", "lib", "lib32", "lib64", "libx32")
 _HARMLESS = (
@@ -57,6 +59,20 @@ def open_sandbox(spec: SandboxSpec) -> Iterator[Sandbox]:
             folders = [inside for inside, source in spec.mounts.items() if source.is_dir()]
             isolation.verify_access(sandbox, [sandbox.view.data, *_needed_by_python(), *folders])
             _verify_environments(sandbox, spec)
+            yield sandbox
+
+
+@contextlib.contextmanager
+def trial(gpus: Sequence[Gpu] = ()) -> Iterator[Sandbox]:
+    """An empty sandbox, to see whether one works here."""
+    with tempfile.TemporaryDirectory(prefix="mlebench-ray-") as root, tempfile.TemporaryFile() as output:
+        home, tmp, private, data = folders = [Path(root, name) for name in ("home", "tmp", "private", "data")]
+        for folder in folders:
+            folder.mkdir()
+        cores = sorted(os.sched_getaffinity(0))
+        with open_sandbox(
+            SandboxSpec(home, tmp, private, data, output.fileno(), cores, 4 * GIB, gpus)
+        ) as sandbox:
             yield sandbox
 
 
@@ -106,7 +122,8 @@ def _file_system(spec: SandboxSpec, own_files: Mapping[Path, Path]) -> list[str]
         if not any(link.is_relative_to(inside) for inside in mounts):
             arguments += [*_parents(link), "--symlink", str(link.resolve()), str(link)]
     # Our package holds the recipes of the splits.
-    arguments += _masks(isolation.hidden_places(mounts, [*spec.hidden, PACKAGE], spec.data))
+    hidden = [*spec.hidden, PACKAGE, *interpreter.settings()]
+    arguments += _masks(isolation.hidden_places(mounts, hidden, spec.data))
     # That leaves /dev/shm as the only writable tmpfs, and the memory cap counts it.
     return [*arguments, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/"]
 

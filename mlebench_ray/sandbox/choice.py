@@ -1,18 +1,14 @@
 """Which back end runs an agent."""
 
 import functools
-import os
 import shutil
-import tempfile
-from pathlib import Path
 
 from mlebench_ray.catalog.agents import Agent
 from mlebench_ray.errors import MlebenchError, NodeFault, UsageError
 from mlebench_ray.sandbox import bubblewrap, container, process
 from mlebench_ray.sandbox.engine import find_engine
 from mlebench_ray.sandbox.images import check_fits_container
-from mlebench_ray.sandbox.protocol import Backend, SandboxSpec
-from mlebench_ray.units import GIB
+from mlebench_ray.sandbox.protocol import Backend
 
 BACKENDS: dict[str, Backend] = {
     "bubblewrap": bubblewrap.open_sandbox,
@@ -69,16 +65,11 @@ def bubblewrap_problem() -> str | None:
     """The cause and the cure if a real sandbox does not start here."""
     if not shutil.which("bwrap"):
         return "bubblewrap is not installed; run `apt-get install bubblewrap`"
-    with tempfile.TemporaryDirectory(prefix="mlebench-ray-") as root, tempfile.TemporaryFile() as output:
-        home, tmp, private, data = folders = [Path(root, name) for name in ("home", "tmp", "private", "data")]
-        for folder in folders:
-            folder.mkdir()
-        spec = SandboxSpec(home, tmp, private, data, output.fileno(), sorted(os.sched_getaffinity(0)), GIB)
-        try:
-            with bubblewrap.open_sandbox(spec):
-                return None
-        except NodeFault as fault:
-            cause, _, cure = str(fault).rstrip(".").rpartition("; ")
-            if "bwrap:" in cause:
-                cure = "use bubblewrap 0.7 or later and let it create namespaces (see docs/sandbox.md)"
-            return f"bubblewrap does not work here. {cause}; {cure}"
+    try:
+        with bubblewrap.trial():
+            return None
+    except NodeFault as fault:
+        cause, _, cure = str(fault).rstrip(".").rpartition("; ")
+        if "bwrap:" in cause:
+            cure = "use bubblewrap 0.7 or later and let it create namespaces (see docs/sandbox.md)"
+        return f"bubblewrap does not work here. {cause}; {cure}"

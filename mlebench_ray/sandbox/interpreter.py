@@ -11,6 +11,17 @@ VARIABLES = {
     "LANG": "C.UTF-8",
     "PYTHONUNBUFFERED": "1",  # or a killed agent's last output is lost
 }
+# People keep keys and index passwords in these.
+_SETTINGS = (
+    *("bin/activate", "bin/activate.*", "bin/postactivate", ".env", "pip.conf"),
+    *("etc/conda", "conda-meta/state", ".condarc"),
+)
+
+
+def settings() -> list[Path]:
+    """What is in `folders` for the user's shell and installers, also in the environments below a conda."""
+    roots = [root for folder in folders() for root in (folder, *folder.glob("envs/*"))]
+    return [path for root in roots for pattern in _SETTINGS for path in root.glob(pattern)]
 
 
 def folders() -> list[Path]:

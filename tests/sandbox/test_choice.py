@@ -2,6 +2,7 @@ import pytest
 
 from mlebench_ray.catalog.agents import Agent
 from mlebench_ray.errors import MlebenchError, NodeFault, SweepFault, UsageError
+from mlebench_ray.launch.checkup import check_machine
 from mlebench_ray.sandbox.choice import bubblewrap_problem, check_privileges, choose_sandbox
 from tests.attempt.helpers import Trial
 
@@ -65,3 +66,12 @@ def test_a_bubblewrap_that_is_refused_namespaces_is_found_out(programs):
     trial.sandbox = "bubblewrap"  # asked for from the start, it would skip this test
     with pytest.raises(NodeFault, match="uid map"):
         trial.run("exit 1")
+
+
+def test_doctor_does_not_vouch_for_an_engine_that_merely_answers(programs, monkeypatch):
+    (programs / "docker").write_text("#!/bin/sh\necho {}")
+    (programs / "docker").chmod(0o755)
+    monkeypatch.setenv("MLEBENCH_RAY_ENGINE", "docker")
+    found = check_machine("here", None, None)[0]
+    assert (found.check, found.level) == ("sandbox", "warning")
+    assert "no container was tried, and bubblewrap is not installed" in found.detail

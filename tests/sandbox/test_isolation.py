@@ -9,6 +9,7 @@ import pytest
 
 from mlebench_ray.errors import NodeFault
 from mlebench_ray.locations import node_folder
+from mlebench_ray.sandbox import interpreter
 from mlebench_ray.sandbox.bubblewrap import open_sandbox
 from mlebench_ray.units import MIB
 from tests.attempt.helpers import eventually, processes_named, python, unique_name
@@ -70,6 +71,18 @@ def test_hidden_folders_are_empty_below_a_mount(in_bubblewrap):
     assert "__init__.py" in in_bubblewrap.output(f"ls -A {in_environment}").split()
     hidden = [in_environment, in_environment / "extra"]
     assert in_bubblewrap.output(f"ls -A {in_environment}; echo end", hidden=hidden) == "end\n"
+
+
+def test_keys_in_the_settings_of_our_python_environment_are_out_of_sight(
+    in_bubblewrap, tmp_path, monkeypatch
+):
+    prefix = tmp_path / "environment"
+    for name in ("bin/activate", "etc/conda/activate.d/keys.sh", "envs/other/conda-meta/state", "bin/tool"):
+        (prefix / name).parent.mkdir(parents=True, exist_ok=True)
+        (prefix / name).write_text(f"{name}\n")
+    folders = [*interpreter.folders(), prefix]
+    monkeypatch.setattr(interpreter, "folders", lambda: folders)
+    assert in_bubblewrap.output(f"grep -rhs . {prefix} || true") == "bin/tool\n"
 
 
 def test_hidden_folders_are_left_out_of_the_agents_folder(isolated):
