@@ -10,8 +10,7 @@ aide: &aide
   requirements: requirements.txt
   aux_models: [openai/gpt-4o-2024-08-06]
   step_limit: 500
-  env_vars:
-    OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}  # the gateway's; asking for it makes --model a must
+  model_apis: [chat, responses, messages]
   kwargs_type: omegaconf
   kwargs:
     <<: *search

@@ -3,8 +3,7 @@ claude-code: &claude-code
   ml_environment: standard
   tools:
     npm: ["@anthropic-ai/claude-code@2.1.358"]
-  env_vars:
-    ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}  # the gateway's; asking for it makes --model a must
+  model_apis: [messages]
 
 claude-code/dev:
   <<: *claude-code

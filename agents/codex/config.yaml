@@ -3,8 +3,7 @@ codex: &codex
   ml_environment: standard
   tools:
     npm: ["@openai/codex@0.177.3"]
-  env_vars:
-    OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}  # the gateway's; asking for it makes --model a must
+  model_apis: [responses]
 
 codex/dev:
   <<: *codex

@@ -3,8 +3,7 @@ mini-swe-agent: &mini-swe-agent
   ml_environment: standard
   tools:
     requirements: requirements.txt
-  env_vars:
-    OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}  # the gateway's; asking for it makes --model a must
+  model_apis: [chat, responses, messages]
 
 mini-swe-agent/dev:
   <<: *mini-swe-agent

@@ -4,8 +4,7 @@ openhands: &openhands
   tools:
     python: "3.12"
     requirements: requirements.txt
-  env_vars:
-    OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}  # the gateway's; asking for it makes --model a must
+  model_apis: [chat, responses, messages]
 
 openhands/dev:
   <<: *openhands

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable, Iterator
 
 from mlebench_ray.attempt.outcome import LOG_KEY
-from mlebench_ray.attempt.periodic import periodically
+from mlebench_ray.attempt.periodic import periodically, upload_pauses
 from mlebench_ray.attempt.redaction import Redactor
 from mlebench_ray.errors import StoreFault
 from mlebench_ray.store import Store
@@ -16,8 +16,6 @@ from mlebench_ray.units import KIB, MIB, format_size
 HEAD_BYTES = 4 * MIB
 TAIL_BYTES = 12 * MIB
 FLOOD_BYTES_PER_S = 64 * MIB  # past the cap, so that a flood costs the node little
-SHORTEST_UPLOAD_PAUSE_S = 2
-LONGEST_UPLOAD_PAUSE_S = 60
 
 
 class AgentLog:
@@ -37,16 +35,11 @@ class AgentLog:
     @contextlib.contextmanager
     def recording(self) -> Iterator[int]:
         """Gives the descriptor to write to. What arrives is uploaded now and then."""
-        began = time.monotonic()
-
-        def pause_s() -> float:
-            return min(max((time.monotonic() - began) / 5, SHORTEST_UPLOAD_PAUSE_S), LONGEST_UPLOAD_PAUSE_S)
-
         reader, writer = os.pipe()
         draining = threading.Thread(target=self._drain, args=(reader,), daemon=True)
         draining.start()
         try:
-            with periodically(self._upload_if_possible, pause_s):
+            with periodically(self._upload_if_possible, upload_pauses()):
                 yield writer
         finally:
             os.close(writer)

@@ -8,6 +8,7 @@ from pathlib import Path
 from mlebench_ray.attempt.gateway.failures import Patience
 from mlebench_ray.attempt.gateway.providers import MIN_KEY_LENGTH, VARIABLES
 from mlebench_ray.attempt.gateway.server import Gateway
+from mlebench_ray.attempt.journal import Journal
 from mlebench_ray.attempt.outcome import Outcome, Spend, Status
 from mlebench_ray.attempt.proxy import Proxy
 from mlebench_ray.attempt.redaction import Redactor
@@ -27,7 +28,8 @@ class Outside:
     ) -> None:
         self._request = request
         secrets = self.values_to_redact
-        self._proxy = Proxy(folder, request.allowed_hosts, secrets) if request.network == "public" else None
+        self._servers: dict[int, Gateway | Proxy] = {}
+        self._journals: list[Journal] = []
         self._gateway = None
         if request.models.model:
             self._gateway = Gateway(
@@ -39,7 +41,13 @@ class Outside:
                 on_spend=on_spend,
                 stop=stop,
                 secrets=secrets,
+                model_apis=request.agent.model_apis,
             )
+            self._servers[GATEWAY_PORT] = self._gateway
+            self._journals.append(self._gateway.meter.transcript)
+        if request.network == "public":
+            self._servers[PROXY_PORT] = proxy = Proxy(folder, request.allowed_hosts, secrets)
+            self._journals.append(proxy.log)
 
     @property
     def agents_secrets(self) -> dict[str, str]:
@@ -64,7 +72,7 @@ class Outside:
         if self._gateway:
             return self._gateway.meter.spend
         # With a key of its own and a way out, the agent may have called any model.
-        return Spend.unknown() if self._proxy and self.agents_secrets else Spend()
+        return Spend.unknown() if PROXY_PORT in self._servers and self.agents_secrets else Spend()
 
     def ending(self) -> Status | None:
         """Set once the agent must be stopped."""
@@ -72,15 +80,15 @@ class Outside:
             return None
         return self._gateway.meter.ending or ("cancelled" if self.fault else None)
 
-    def open(self, stack: contextlib.ExitStack) -> dict[int, Path]:
-        servers = {GATEWAY_PORT: self._gateway, PROXY_PORT: self._proxy}
-        return {port: stack.enter_context(server.serving()) for port, server in servers.items() if server}
+    def open(self, stack: contextlib.ExitStack, artifacts: Store) -> dict[int, Path]:
+        for journal in self._journals:
+            stack.enter_context(journal.kept_saved(artifacts))
+        return {port: stack.enter_context(server.serving()) for port, server in self._servers.items()}
 
     def environment(self, ports: Mapping[int, int]) -> dict[str, str]:
-        servers = {GATEWAY_PORT: self._gateway, PROXY_PORT: self._proxy}
         variables: dict[str, str] = {}
-        for port, server in servers.items():
-            variables |= server.environment(ports[port]) if server else {}
+        for port, server in self._servers.items():
+            variables |= server.environment(ports[port])
         return variables
 
     def note_end(self, status: Status) -> None:
@@ -89,10 +97,8 @@ class Outside:
             self._gateway.agent_ran_out = status in _AT_A_LIMIT
 
     def save(self, artifacts: Store) -> None:
-        if self._gateway:
-            self._gateway.meter.transcript.save(artifacts)
-        if self._proxy:
-            self._proxy.log.save(artifacts)
+        for journal in self._journals:
+            journal.save(artifacts)
 
     def completed(self, outcome: Outcome) -> Outcome:
         """With the spend and our notes. Raises if a provider failed the agent."""
@@ -100,7 +106,7 @@ class Outside:
         ending = self._gateway.meter.ending if self._gateway and outcome.status not in _AT_A_LIMIT else None
         if self.fault and not ending:
             raise self.fault
-        notes = [note for server in (self._gateway, self._proxy) if server for note in server.notes()]
+        notes = [note for server in self._servers.values() for note in server.notes()]
         notes = [one_line(Redactor(self.values_to_redact).text(note)) for note in notes]
         facts = {"status": ending or outcome.status, "notes": [*outcome.notes, *notes]}
         return outcome.model_copy(update=self.spend().model_dump() | facts)

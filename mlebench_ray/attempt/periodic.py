@@ -2,8 +2,18 @@
 
 import contextlib
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+
+SHORTEST_UPLOAD_PAUSE_S = 2
+LONGEST_UPLOAD_PAUSE_S = 60
+
+
+def upload_pauses() -> Callable[[], float]:
+    """Short from now, while someone may be watching, and longer as time goes on."""
+    began = time.monotonic()
+    return lambda: min(max((time.monotonic() - began) / 5, SHORTEST_UPLOAD_PAUSE_S), LONGEST_UPLOAD_PAUSE_S)
 
 
 @contextlib.contextmanager

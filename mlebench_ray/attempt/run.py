@@ -125,7 +125,7 @@ class _Attempt:
             cores=cores,
             memory_bytes=request.memory_bytes,
             gpus=self.gpus,
-            ports=ports | self.outside.open(stack),
+            ports=ports | self.outside.open(stack, self.artifacts),
             mounts=self.provisions.mounts,
             hidden=[*request.hidden, workspace.root.parent.parent, runtime_folder()],
             image=self.provisions.image,

@@ -28,6 +28,7 @@ from mlebench_ray.locations import bundled
 
 CONFIG = "config.yaml"
 START = "start.sh"
+MODEL_APIS = ("chat", "responses", "messages")
 
 _SECRET = re.compile(r"\$\{\{\s*secrets\.([A-Za-z_]\w*)\s*\}\}", re.ASCII)
 _VARIABLE_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
@@ -56,6 +57,7 @@ class Agent(BaseModel):
     requirements: list[str] = Field(default_factory=list)
     python: str | None = None
     tools: Tools | None = None
+    model_apis: list[str] = Field(default_factory=list)
     aux_models: list[str] = Field(default_factory=list)
     privileged: bool = False
     step_limit: int | None = None
@@ -91,6 +93,7 @@ class _Settings(Declaration):
     requirements: Requirements = Field(default_factory=list)
     python: PythonVersion | None = None
     tools: ToolSettings | None = None
+    model_apis: list[str] = Field(default_factory=list)
     aux_models: list[str] = Field(default_factory=list)
     privileged: bool = False
     step_limit: int | None = Field(default=None, gt=0)
@@ -124,10 +127,18 @@ class _Settings(Declaration):
                 raise ValueError(f"{name} has a malformed secret; write it like ${{{{ secrets.NAME }}}}")
         return texts
 
-    @field_validator("aux_models", mode="before")
+    @field_validator("model_apis", "aux_models", mode="before")
     @classmethod
     def _take_one_as_a_list(cls, given: Any) -> Any:
         return [given] if isinstance(given, str) else given
+
+    @field_validator("model_apis")
+    @classmethod
+    def _check_model_apis(cls, given: list[str]) -> list[str]:
+        apis = [api.strip().lower() for api in given]
+        if unknown := [api for api in apis if api not in MODEL_APIS]:
+            raise ValueError(f"there is none called {unknown[0]!r}; {suggestion(unknown[0], MODEL_APIS)}")
+        return apis
 
     def arguments(self) -> list[str]:
         if self.kwargs_type == "omegaconf":
@@ -283,6 +294,7 @@ def _agent(folder: Path, name: str, entry: Any) -> Agent:
         requirements=requirements,
         python=settings.python,
         tools=_tools(folder, settings.tools, f"{source}: tools") if settings.tools else None,
+        model_apis=settings.model_apis,
         aux_models=settings.aux_models,
         privileged=settings.privileged,
         step_limit=settings.step_limit or (int(steps) if steps.isdecimal() else None) or None,

@@ -1,24 +1,31 @@
 """The models of a sweep: each agent's terms, and the checks on them at launch."""
 
+import io
+import os
+import tarfile
 from collections.abc import Collection, Mapping
 
 from mlebench_ray.attempt.gateway.prices import find_tariff
-from mlebench_ray.attempt.gateway.providers import VARIABLES, Provider
+from mlebench_ray.attempt.gateway.providers import MIN_KEY_LENGTH, VARIABLES, Provider
 from mlebench_ray.catalog.agents import Agent
 from mlebench_ray.errors import UsageError
-from mlebench_ray.plan.models import ModelTerms, Price, model_id, name_of
+from mlebench_ray.plan.folders import pack
+from mlebench_ray.plan.models import PROVIDERS, ModelTerms, Price, apis_of, model_id, name_of
 from mlebench_ray.plan.spec import SweepSpec
 
 
 def model_terms(spec: SweepSpec, agent: Agent) -> list[ModelTerms]:
     """One for each place on the grid's axis of models."""
     if not spec.models:
-        if needs := [*agent.aux_models, *sorted(VARIABLES.intersection(agent.secret_names))]:
+        needs = [*agent.aux_models, *sorted(VARIABLES.intersection(agent.secret_names))]
+        if needs or agent.model_apis:
             raise UsageError(
-                f"The agent {agent.name!r} asks for {needs[0]}, which only the model gateway provides; "
-                "give --model PROVIDER/NAME."
+                f"The agent {agent.name!r} asks for {needs[0] if needs else 'a model'}, "
+                "which only the model gateway provides; give --model PROVIDER/NAME."
             )
         return [ModelTerms()]
+    for model in spec.models:
+        _require_common_api(agent, model)
     try:
         others = sorted({*spec.aux_models, *map(model_id, agent.aux_models)})
     except ValueError as error:
@@ -41,6 +48,15 @@ def model_terms(spec: SweepSpec, agent: Agent) -> list[ModelTerms]:
                 f"Two of {', '.join(each.models)} share a name, by which calls are routed; drop one."
             )
     return terms
+
+
+def _require_common_api(agent: Agent, model: str) -> None:
+    if not apis_of(model, agent.model_apis):
+        fitting = next(name for name in PROVIDERS if apis_of(name, agent.model_apis))
+        raise UsageError(
+            f"The agent {agent.name!r} speaks only the {' or '.join(agent.model_apis)} API, and {model} does "
+            f"not; give --model {fitting}/NAME, with {fitting.upper()}_BASE_URL for another server that does."
+        )
 
 
 def require_prices_used(spec: SweepSpec, terms: Collection[ModelTerms]) -> None:
@@ -80,4 +96,18 @@ def agent_secrets(agent: Agent, variables: Mapping[str, str]) -> dict[str, str]:
                 f"The secret {name} holds the key in {twin}, which must stay out of the sandbox; "
                 f"have {agent.name!r} ask for {twin}, and it gets the gateway's key."
             )
+    _require_no_key_in_folder(agent, {key: name for key, name in keys.items() if len(key) >= MIN_KEY_LENGTH})
     return secrets
+
+
+def _require_no_key_in_folder(agent: Agent, keys: Mapping[str, str]) -> None:
+    """As in a `.env` file. `keys` maps each to the name of its variable."""
+    archive = pack(agent.folder).content if keys else b""
+    for key, name in keys.items():
+        if (position := archive.find(os.fsencode(key))) >= 0:
+            with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
+                *_, holder = (member.name for member in tar if member.offset <= position)
+            raise UsageError(
+                f"{agent.folder / holder.replace(key, '...')} holds the key in {name}, and the folder is "
+                "stored and enters the sandbox; take the key out, and the agent gets the gateway's."
+            )

@@ -2,10 +2,12 @@
 
 import math
 import re
+from collections.abc import Collection
 
 from pydantic import BaseModel, ConfigDict
 
-PROVIDERS = ("openai", "anthropic")
+PROVIDER_APIS = {"openai": ("chat", "responses"), "anthropic": ("messages",)}
+PROVIDERS = tuple(PROVIDER_APIS)
 MAX_NAME_LENGTH = 300
 
 
@@ -29,6 +31,11 @@ def provider_of(model: str) -> str:
 def name_of(model: str) -> str:
     """The name as the provider knows it."""
     return model.partition("/")[2]
+
+
+def apis_of(model: str, spoken: Collection[str] = ()) -> list[str]:
+    """Those of the model's provider, or those of them that an agent is declared to speak."""
+    return [api for api in PROVIDER_APIS[provider_of(model)] if api in spoken or not spoken]
 
 
 class Price(BaseModel):

@@ -75,7 +75,9 @@ class Bench:
 
 
 @contextlib.contextmanager
-def bench(script=("Hello.",), *, key=KEY, variables=None, patience=None, allowance_usd=None, **terms):
+def bench(
+    script=("Hello.",), *, key=KEY, variables=None, patience=None, allowance_usd=None, apis=(), **terms
+):
     """Leaving the block is the agent's end, after which the books are final."""
     with Provider(script, key) as provider, tempfile.TemporaryDirectory(dir="/tmp") as folder:
         stop = threading.Event()
@@ -86,6 +88,7 @@ def bench(script=("Hello.",), *, key=KEY, variables=None, patience=None, allowan
             Patience(**QUICK | (patience or {})),
             allowance_usd=allowance_usd,
             stop=stop,
+            model_apis=apis,
         )
         with gateway.serving() as socket:
             transport = httpx2.HTTPTransport(uds=str(socket), verify=False, limits=httpx2.Limits())

@@ -8,8 +8,8 @@
     with Provider(script) as provider:
         cli("sweep", ..., "--model", "openai/scripted", env=provider.environment)
 
-A script is a function of the `Call`, or a list whose last entry repeats. It gives text, a `Reply` or a
-`Failure`, and runs in a thread of its own, so it may block.
+A script is a function of the `Call`, or a list whose last entry repeats. It gives text, a `Reply`, a
+`Failure` or a web page's bytes, and runs in a thread of its own, so it may block.
 """
 
 import asyncio
@@ -163,6 +163,8 @@ class Provider:
         call = Call(len(self.calls), dialect, body, headers, request.query_string)
         self.calls.append(call)
         reply = await self._next(call)
+        if isinstance(reply, bytes):
+            return web.Response(body=reply, content_type="text/html")
         if isinstance(reply, Failure):
             return _refuse(dialect, reply)
         if not call.streamed:

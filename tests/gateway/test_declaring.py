@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from mlebench_ray.attempt.gateway.providers import Provider
-from mlebench_ray.catalog.agents import Agent
+from mlebench_ray.catalog.agents import Agent, load_agent
 from mlebench_ray.errors import UsageError
 from mlebench_ray.launch.models import agent_secrets, model_terms, provider_secrets, require_prices_used
 from mlebench_ray.plan.models import Price, model_id
@@ -14,8 +14,8 @@ from mlebench_ray.plan.spec import SweepSpec
 KEY = "sk-made-up-0123456789"
 
 
-def agent(**fields):
-    return Agent(name="toy", folder=Path(), **fields)
+def agent(folder=Path(), **fields):
+    return Agent(name="toy", folder=folder, **fields)
 
 
 def secrets_for(variables, **settings):
@@ -116,8 +116,42 @@ def test_the_nodes_own_proxy_is_used_for_remote_providers_only(monkeypatch):
     assert proxies == ["http://proxy.test:3128", None, None, None]
 
 
-def test_the_real_key_reaches_no_agent_under_another_name():
-    asks = agent(env_vars={"A": "${{ secrets.OPENAI_API_KEY }}", "B": "${{ secrets.MINE }}"})
+def test_the_real_key_reaches_no_agent_under_another_name(tmp_path):
+    asks = agent(tmp_path, env_vars={"A": "${{ secrets.OPENAI_API_KEY }}", "B": "${{ secrets.MINE }}"})
     assert agent_secrets(asks, {"OPENAI_API_KEY": KEY, "MINE": "token"}) == {"MINE": "token"}
     with pytest.raises(UsageError, match="The secret MINE holds the key in OPENAI_API_KEY"):
         agent_secrets(asks, {"OPENAI_API_KEY": KEY, "MINE": KEY})
+
+
+def test_the_real_key_reaches_no_agent_through_its_folder(tmp_path):
+    for name in (".a", ".env", "start.sh"):
+        (tmp_path / name).write_text("OPENAI_API_KEY=ollama\n")
+    assert agent_secrets(agent(tmp_path), {"OPENAI_API_KEY": "ollama", "ANTHROPIC_API_KEY": KEY}) == {}
+    (tmp_path / ".env").write_text(f"OPENAI_API_KEY={KEY}\n")
+    with pytest.raises(UsageError, match=r"/\.env holds the key in OPENAI_API_KEY") as caught:
+        agent_secrets(agent(tmp_path), {"OPENAI_API_KEY": KEY})
+    assert KEY not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("name", "fitting", "other"),
+    [("codex", "openai", "anthropic"), ("claude-code/dev", "anthropic", "openai")],
+)
+def test_an_agent_and_a_model_with_no_api_in_common_are_refused(name, fitting, other):
+    assert model_terms(SweepSpec(models=f"{fitting}/a"), load_agent(name))
+    with pytest.raises(UsageError, match=f"give --model {fitting}/NAME"):
+        model_terms(SweepSpec(models=[f"{fitting}/a", f"{other}/b"]), load_agent(name))
+
+
+@pytest.mark.parametrize("name", ["aide/dev", "mini-swe-agent", "openhands", "codex", "claude-code"])
+def test_a_built_in_agent_that_calls_a_model_needs_one(name):
+    with pytest.raises(UsageError, match=r"asks for a model.* give --model"):
+        model_terms(SweepSpec(), load_agent(name))
+
+
+def test_apis_as_people_type_them(tmp_path):
+    (tmp_path / "start.sh").touch()
+    (tmp_path / "config.yaml").write_text("a: {model_apis: Messages}\nb: {model_apis: [response]}")
+    assert load_agent(f"{tmp_path}:a").model_apis == ["messages"]
+    with pytest.raises(UsageError, match="did you mean 'responses'"):
+        load_agent(f"{tmp_path}:b")

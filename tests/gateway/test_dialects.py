@@ -152,3 +152,14 @@ def test_a_closing_event_that_nests_deeply_is_still_read(depth):
     sent = f"data: {event % tools}\n\n".encode()
     assert reader.feed(sent) == sent
     assert tokens_of("responses", reader.reply()) is None
+
+
+@pytest.mark.parametrize(("finish_reason", "expected"), [("stop", Tokens(7, 2)), (None, None)])
+def test_usage_beside_a_blank_choice_is_final_once_the_reply_has_finished(finish_reason, expected):
+    chunks = [
+        {"choices": [{"index": 0, "delta": {"content": "Hi"}, "finish_reason": finish_reason}]},
+        {"choices": [{"index": 0, "delta": {}}], "usage": {"prompt_tokens": 7, "completion_tokens": 2}},
+    ]
+    reader = StreamReader(Call("openai/main", "chat/completions", b""), bytes)
+    reader.feed("".join(f"data: {json.dumps(chunk)}\n\n" for chunk in chunks).encode())
+    assert tokens_of("chat", reader.reply()) == expected

@@ -179,3 +179,31 @@ def test_a_key_that_an_error_quotes_is_masked():
     assert reply.headers["x-request-id"] == "[redacted]"
     assert "sk-real" not in str([b.transcript, b.gateway.notes()])
     assert KEY not in repr(Provider.of("openai/main", b.provider.environment))
+
+
+@pytest.mark.parametrize("failure", [Failure(401), Failure(429, "No funds.", "insufficient_quota")])
+def test_a_key_that_has_worked_is_waited_for_before_the_sweep_stops(failure):
+    with bench(["One.", *[failure] * 5, "Two."]) as b:
+        assert [b.ask(), b.ask()] == ["One.", "Two."]
+    assert b.gateway.fault is None
+    with bench(["One.", failure], patience={"outage_s": 0.1}) as b:
+        b.ask()
+        assert b.post().status_code == 503
+    assert isinstance(b.gateway.fault, SweepFault)
+
+
+@pytest.mark.parametrize(
+    ("reply", "fault"), [(b"<html>Welcome</html>", SweepFault), (Failure(200, "Overloaded."), InfraFault)]
+)
+def test_a_failure_with_status_200_is_not_the_agents(reply, fault):
+    with bench([reply]) as b:
+        b.post()
+    assert type(b.gateway.fault) is fault and "OPENAI_BASE_URL" in str(b.gateway.fault)
+    assert b.transcript[0]["complete"] is False
+
+
+@pytest.mark.parametrize("apis", [[], ["responses"]])
+def test_a_server_that_lacks_an_api_is_at_fault_only_if_the_agent_declares_it(apis):
+    with bench(lambda call: "OK." if call.dialect == "chat" else Failure(404), apis=apis) as b:
+        assert b.post(path="responses").status_code == (503 if apis else 404)
+    assert ("does not serve it by the responses API" in str(b.gateway.fault)) == bool(apis)

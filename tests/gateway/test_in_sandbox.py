@@ -1,12 +1,13 @@
 """The gateway as an agent meets it: through a whole attempt in a bubblewrap sandbox."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from mlebench_ray.errors import InfraFault, SweepFault
 from mlebench_ray.plan.models import ModelTerms, Price
-from tests.attempt.helpers import python
+from tests.attempt.helpers import eventually, python
 from tests.gateway.provider import KEY, Failure, Provider, Reply
 
 TERMS = {"model": "openai/scripted", "prices": [Price.parse("openai/scripted=1000,5000")]}  # 20 cents a call
@@ -115,3 +116,12 @@ def test_without_a_model_there_is_no_gateway(trial):
         outcome = trial.run("env; curl -s 127.0.0.1:25001; echo $?", secrets=provider.environment)
     assert "OPENAI" not in trial.log and trial.log.endswith("\n7\n")
     assert (outcome.input_tokens, outcome.cost_usd) == (0, 0)
+
+
+def test_the_transcript_is_stored_while_the_agent_runs(trial):
+    with Provider() as provider, ThreadPoolExecutor(1) as thread:
+        attempt = thread.submit(run, trial, provider, "ask; sleep 100")
+        eventually(lambda: trial.artifacts.exists("transcript.jsonl"))
+        so_far = transcript(trial)
+        trial.stop.set()
+    assert (attempt.result().status, [line["input_tokens"] for line in so_far]) == ("cancelled", [100])

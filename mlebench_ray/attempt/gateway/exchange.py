@@ -98,13 +98,14 @@ class Exchange:
     def _record(self, seconds: float) -> None:
         facts: dict[str, Any] = {"seconds": round(seconds, 3)}
         if self._stream:
-            reply = self._stream.reply()
+            reply, has_failed = self._stream.reply(), self._stream.has_failed
         else:
             content = bytes(self._content)
-            reply = json_object(content) or {"text": content[: 4 * KIB].decode(errors="replace")}
+            parsed = json_object(content)
+            reply = parsed or {"text": content[: 4 * KIB].decode(errors="replace")}
+            # Status 200 also comes with some providers' errors, and with a web page at a wrong URL.
+            has_failed = not parsed or bool(parsed.get("error"))
         if self._status is None or self._status < 300:
-            # Some providers send an error with status 200, and any must once a stream has begun.
-            has_failed = reply.get("error") or (self._stream and self._stream.has_failed)
             facts["complete"] = self._is_whole and not has_failed
             self._upstream.note_reply(self._call, facts["complete"], self._is_delivered)
         self._meter.record(self._call, self._status, reply, **facts)

@@ -38,6 +38,7 @@ class StreamReader:
         self._masked = masked
         self._held = bytearray()
         self._reply: dict[str, Any] = {}
+        self._has_finished = False
         self._is_counted = False
 
     def feed(self, chunk: bytes) -> bytes:
@@ -78,8 +79,10 @@ class StreamReader:
     def _chat(self, chunk: dict[str, Any]) -> None:
         choices = chunk.get("choices") or []
         self._reply |= {key: value for key, value in chunk.items() if value and key != "choices"}
-        if chunk.get("usage"):  # some servers send a running total with every chunk
-            self._is_counted = not choices or self._is_counted or any(c.get("finish_reason") for c in choices)
+        self._has_finished |= any(choice.get("finish_reason") for choice in choices)
+        # Some servers send a running total with every chunk, and some a blank choice with the last.
+        if chunk.get("usage") and (self._has_finished or not choices):
+            self._is_counted = True
         for choice in choices:
             whole = _at_index(self._reply.setdefault("choices", []), choice.get("index", 0))
             _merge(whole, {"message": choice.get("delta"), "finish_reason": choice.get("finish_reason")})

@@ -5,7 +5,7 @@ import contextlib
 import re
 import socket
 import threading
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from secrets import compare_digest, token_hex
 
@@ -24,7 +24,7 @@ from mlebench_ray.attempt.outcome import Spend
 from mlebench_ray.attempt.pacing import Pace
 from mlebench_ray.attempt.serving import serving, web_server
 from mlebench_ray.errors import InfraFault
-from mlebench_ray.plan.models import ModelTerms, name_of, provider_of
+from mlebench_ray.plan.models import ModelTerms, apis_of, name_of, provider_of
 from mlebench_ray.units import MIB, format_duration, format_size
 
 MAX_REQUEST_BYTES = 32 * MIB
@@ -49,10 +49,12 @@ class Gateway:
         on_spend: Callable[[Spend], None] = lambda _: None,
         stop: threading.Event | None = None,
         secrets: Iterable[str] = (),
+        model_apis: Collection[str] = (),
     ) -> None:
         """`variables` name the real providers, and `secrets` stay out of the transcript.
 
-        `on_spend` hears the totals after each call, and must not block.
+        `on_spend` hears the totals after each call, and must not block. `model_apis` are those by which
+        the agent is declared to call its main model.
         """
         providers = {model: Provider.of(model, variables) for model in terms.models}
         tariffs = {model: find_tariff(model, provider, terms.prices) for model, provider in providers.items()}
@@ -64,7 +66,14 @@ class Gateway:
         self._patience = patience
         self._stop = stop or threading.Event()
         self._upstreams = {
-            model: Upstream(model, provider, self.meter, patience) for model, provider in providers.items()
+            model: Upstream(
+                model,
+                provider,
+                self.meter,
+                patience,
+                apis_of(model, model_apis if model == terms.model else ()),
+            )
+            for model, provider in providers.items()
         }
         self._places = asyncio.Semaphore(MAX_CALLS_AT_ONCE)
         self._large_places = asyncio.Semaphore(MAX_LARGE_CALLS_AT_ONCE)

@@ -8,7 +8,7 @@ import asyncio
 import contextlib
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import aiohttp
 
@@ -31,16 +31,19 @@ _PROBES = {
     "responses": ("responses", {"input": _GREETING, "max_output_tokens": 16}),
     "messages": ("messages", {"messages": _GREETING, "max_tokens": 16}),
 }
-_NATIVE_DIALECTS = {"openai": ["chat", "responses"], "anthropic": ["messages"]}
 
 
 class Upstream:
-    def __init__(self, model: str, provider: Provider, meter: Meter, patience: Patience) -> None:
+    def __init__(
+        self, model: str, provider: Provider, meter: Meter, patience: Patience, dialects: Sequence[str]
+    ) -> None:
+        """The provider must speak one of `dialects`."""
         self.provider = provider
         self.fault: InfraFault | None = None
         self.retries = 0
         self.waited_s = 0.0
         self._model = model
+        self._dialects = dialects
         self._meter = meter
         self._patience = patience
         self._proxy = provider.node_proxy()
@@ -148,10 +151,10 @@ class Upstream:
         return self._outage_s > outage_before
 
     def _is_worth_waiting(self, failure: Failure, more_s: float) -> bool:
+        """A key or an account that has worked may work again, as after a top-up, and hours are at stake."""
         patience = self._patience.outage_s if self._working_dialect else self._patience.first_outage_s
-        return (
-            self._is_outage(failure) and self._outage_s + more_s < patience and not self._agent_ended.is_set()
-        )
+        may_pass = self._working_dialect is not None or self._is_outage(failure)
+        return may_pass and self._outage_s + more_s < patience and not self._agent_ended.is_set()
 
     def _is_outage(self, failure: Failure) -> bool:
         """A model that answered before and is missing now is most likely being restarted."""
@@ -168,14 +171,15 @@ class Upstream:
             )
         if failure.kind is Kind.KEY:
             return SweepFault(f"{subject} refused the key ({failure}); correct {prefix}_API_KEY and resume.")
-        return SweepFault(f"{subject} does not serve it ({failure}); check the name and {prefix}_BASE_URL.")
+        return SweepFault(
+            f"{subject} does not serve it by the {' or '.join(self._dialects)} API ({failure}); "
+            f"check the name and {prefix}_BASE_URL."
+        )
 
     async def _probe(self) -> Failure | None:
         """Not in a dialect merely because the agent chose it: the provider may not speak that one."""
         failures = []
-        for dialect in (
-            [self._working_dialect] if self._working_dialect else _NATIVE_DIALECTS[self.provider.name]
-        ):
+        for dialect in [self._working_dialect] if self._working_dialect else self._dialects:
             path, request = _PROBES[dialect]
             body = json.dumps({"model": name_of(self._model), **request}).encode()
             failure = await self._send_probe(Call(self._model, path, body, is_probe=True))
@@ -195,7 +199,11 @@ class Upstream:
                     content = self.provider.masked(await answer.read())
         except (aiohttp.ClientError, TimeoutError) as error:
             return self._unreachable(error)
-        self._meter.record(call, answer.status, json_object(content) or {})
+        if not (reply := json_object(content)):
+            return Failure(answer.status, b"with a reply that is not JSON")
+        if reply.get("error"):
+            return Failure(502, self.provider.masked_error(content))
+        self._meter.record(call, answer.status, reply)
         return None
 
     async def _post(self, call: Call) -> aiohttp.ClientResponse | Failure:
