@@ -83,8 +83,9 @@ class CsvFile:
         for block in self._blocks():
             for character in characters:
                 if character in block:
-                    counts[character] += np.count_nonzero(np.frombuffer(block, np.uint8) == ord(character))
-        return int(max(counts.values()))
+                    matches = np.frombuffer(block, np.uint8) == ord(character)
+                    counts[character] += int(np.count_nonzero(matches))
+        return max(counts.values())
 
     def _blocks(self) -> Iterator[bytes]:
         with self.open() as file:
