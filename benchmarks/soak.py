@@ -36,7 +36,8 @@ from tests.sweeps.helpers import (
 )
 
 NODES, SLOTS_PER_NODE = 3, 2
-KILL_EVERY_S = (3, 7)
+KILL_EVERY_S = (4, 8)
+VICTIMS = ["Slot", "GraderActor", "Controller"] * 2 + ["node"]  # a new node costs many seconds of CPU
 SETTINGS = ("--time-limit", "15s", "--snapshot-every", "1s", "--memory", "200M")
 SETTLING_S = 60
 MARK = "86399"  # what the agents' stray processes sleep for, and are found by
@@ -70,7 +71,7 @@ class Chaos:
 
     def strike(self) -> None:
         time.sleep(self._draw.uniform(*KILL_EVERY_S))
-        kind, place = self._draw.choice(["Slot", "GraderActor", "Controller", "node"]), self._draw.random()
+        kind, place = self._draw.choice(VICTIMS), self._draw.random()
         if kind == "node":
             self._cluster.remove(self.nodes.pop(int(place * NODES)))
             self.nodes.append(self._cluster.add(cpus=SLOTS_PER_NODE))

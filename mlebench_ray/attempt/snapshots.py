@@ -14,10 +14,10 @@ from typing import BinaryIO
 from mlebench_ray.attempt.collect import MAX_SUBMISSION_BYTES
 from mlebench_ray.attempt.outcome import SUBMISSION_KEY, Snapshot, Spend
 from mlebench_ray.attempt.workspace import Workspace
+from mlebench_ray.plan.spec import MAX_SNAPSHOTS
 from mlebench_ray.store import Store
 from mlebench_ray.units import MIB
 
-MAX_SNAPSHOTS = 2000
 SETTLE_S = 1.0  # a file must have rested this long, or for half the interval if that is less
 RETRY_S = 0.2
 

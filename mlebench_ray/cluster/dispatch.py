@@ -9,6 +9,7 @@ from typing import Any
 
 import ray
 
+from mlebench_ray.attempt.outcome import Spend
 from mlebench_ray.cluster.board import Board
 from mlebench_ray.cluster.capacity import live_nodes
 from mlebench_ray.cluster.faults import may_retry
@@ -190,6 +191,7 @@ class Dispatcher:
             slot=slot.name,
             node_id=node.name,
             on_spot=node.is_spot,
+            **Spend().model_dump(),
         )
         # A node thought dead may have committed while the retry waited.
         if record.number > 1 and (

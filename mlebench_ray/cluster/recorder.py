@@ -111,5 +111,7 @@ def _spent_by(tries: list[Try]) -> dict[str, Any]:
 
 
 def _known_sum(values: Iterable[Number | None]) -> Number | None:
-    known = [value for value in values if value is not None]
-    return sum(known) if known else None
+    """Null if there are none, or if any is unknown."""
+    amounts = list(values)
+    known = [amount for amount in amounts if amount is not None]
+    return sum(known) if known and len(known) == len(amounts) else None

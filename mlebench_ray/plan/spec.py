@@ -17,7 +17,7 @@ STANDARD_CPUS, STANDARD_GPUS = 36, 1
 MAX_SEEDS = 10_000
 MIN_MEMORY = 32 * MIB
 SNAPSHOTS_PER_RUN = 24
-MAX_SNAPSHOTS_PER_RUN = 10_000
+MAX_SNAPSHOTS = 10_000
 
 _SYNONYMS = {
     "agent": "agents",
@@ -118,10 +118,8 @@ class SweepSpec(Declaration):
 
     @model_validator(mode="after")
     def _limit_snapshots(self) -> "SweepSpec":
-        if self.time_limit / self.snapshot_every_s > MAX_SNAPSHOTS_PER_RUN:
-            raise ValueError(
-                f"over {MAX_SNAPSHOTS_PER_RUN} snapshots fit in the time limit; raise snapshot_every"
-            )
+        if self.time_limit / self.snapshot_every_s > MAX_SNAPSHOTS:
+            raise ValueError(f"over {MAX_SNAPSHOTS} snapshots fit in the time limit; raise snapshot_every")
         return self
 
     def check_combinations(self) -> None:
