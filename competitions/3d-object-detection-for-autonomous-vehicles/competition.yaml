@@ -44,6 +44,9 @@ defects:
       A malformed box is rejected only if its sample has the class, so the validator's reply can reveal a
       sample's classes.
     fix: Every box is checked.
+  - kind: other
+    text: A stray space voids the submission.
+    fix: Cells are split at any white space.
 
 corrected:
   grading: {metric: hits_over_all_boxes}

@@ -29,12 +29,21 @@ grading:
   options: {numbers: invalid}
 
 defects:
+  - kind: wrong_score
+    text: An answer such as `None` or `NA` is read as empty, and the right prediction for it scores 0.
+    fix: A row that is read as empty on both sides scores 1.
+  - kind: other
+    text: A submission whose predictions are all numbers is invalid.
+    fix: It is scored.
   - kind: other
     text: >-
       The test answers come from one annotator and the leaderboard's from three, so scores compare only
       roughly.
   - kind: other
     text: A passage with several questions can be in both the training and the test set.
+
+corrected:
+  grading: {metric: overlap_of_words, options: null}
 
 checksums:
   zip: 2766e34372404b2563fae09ddcc95161

@@ -38,6 +38,8 @@ defects:
     fix: They count as false positives.
   - kind: other
     text: Repeated questions can be in both the training and the test set.
+  - kind: other
+    text: A question whose only tag is `null` or `nan` loses it in the data.
 
 corrected:
   grading: {metric: f1_of_each_row, options: null}

@@ -55,6 +55,10 @@ defects:
     fix: Integers are clipped like other numbers.
   - kind: other
     text: One patient can be in both the training and the test set.
+  - kind: other
+    text: >-
+      The test rows of one recording can have different votes, and the public file does not say which window
+      each means.
 
 corrected:
   grading: {columns: named, align: id_in_turn, options: {empty: invalid, clip_integers: true}}

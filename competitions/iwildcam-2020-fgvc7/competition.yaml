@@ -43,6 +43,8 @@ defects:
     fix: Such a submission is invalid.
   - kind: other
     text: The official description shows the header `Id,Predicted`, which is rejected.
+  - kind: other
+    text: The test set has about 28% of the images, where 22% were meant.
 
 corrected:
   grading: {options: {other_type: invalid}}

@@ -34,8 +34,13 @@ grading:
 
 defects:
   - kind: other
-    text: >-
-      Kaggle's limit of 1,200 predictions a page is not enforced, while a trailing space voids the submission.
+    text: Kaggle's limit of 1,200 predictions a page is not enforced.
+  - kind: other
+    text: A stray space voids the submission.
+    fix: Cells are split at any white space.
+
+corrected:
+  grading: {metric: point_f1_of_words}
 
 checksums:
   zip: dd6ab4e97c8aff48b38a423c992d8a6c

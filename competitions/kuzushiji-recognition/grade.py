@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from mlebench_ray.grading.boxes import candidates, match_greedily
+from mlebench_ray.grading.corrections import as_words
 from mlebench_ray.grading.table import Pairs
 from mlebench_ray.grading.tokens import Keys, Tokens
 
@@ -28,3 +29,8 @@ def point_f1(pairs: Pairs) -> float:
         return 0.0
     precision, recall = hits / len(x), hits / len(left)
     return 2 * precision * recall / (precision + recall)
+
+
+def point_f1_of_words(pairs: Pairs) -> float:
+    """Corrected."""
+    return point_f1(as_words(pairs))

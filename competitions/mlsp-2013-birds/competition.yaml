@@ -47,6 +47,8 @@ defects:
     text: The official description shows a three-column submission, which is rejected.
   - kind: other
     text: The test set has 64 recordings, so scores are noisy.
+  - kind: other
+    text: The two files of segments have another file's header in place of their own first line.
 
 checksums:
   zip: e3f07a83a78a5d270a40fb1f4e8753f6

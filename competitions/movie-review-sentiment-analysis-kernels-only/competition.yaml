@@ -38,6 +38,8 @@ defects:
   - kind: other
     text: One cell of text makes the score 0 instead of the submission invalid.
     fix: Such a submission is invalid.
+  - kind: other
+    text: A phrase such as `None` is blanked in the data.
 
 corrected:
   grading: {options: {other_type: invalid}}

@@ -31,6 +31,8 @@ grading:
 defects:
   - kind: other
     text: The test set is a tenth of a small group of patients, so scores are very noisy.
+  - kind: other
+    text: The three cases that the official description calls faulty are not kept out of the test set.
 
 checksums:
   zip: 148f363879c193b0c510b840832833e3

@@ -40,6 +40,8 @@ defects:
       - '(range|arange)\(\s*64_?727\s*\)'
   - kind: other
     text: The same speakers are in the training and the test set, unlike on Kaggle.
+  - kind: other
+    text: Long recordings of background noise can be among the test clips.
 
 corrected:
   grading: {metric: accuracy_of_twelve}

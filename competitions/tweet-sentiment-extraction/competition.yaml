@@ -35,6 +35,10 @@ defects:
     text: >-
       An empty prediction for an empty answer is invalid, so the validator's reply could reveal such an
       answer; the real test set has none.
+    fix: A row that is read as empty on both sides scores 1.
+
+corrected:
+  grading: {metric: overlap_of_words, options: null}
 
 checksums:
   zip: 561dfe47375e6fdd7b36cd507509f1c2

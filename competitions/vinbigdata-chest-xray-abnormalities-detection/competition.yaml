@@ -43,7 +43,8 @@ defects:
   - kind: wrong_score
     text: >-
       The answers keep one box for each image and class, so finding a second lesion of a class counts as a
-      mistake. The other boxes are not in the prepared data.
+      mistake. The other boxes are only in the download, where several radiologists mark one lesion and
+      nothing says which marks belong together.
   - kind: wrong_score
     text: A box's far corner is taken for its width and height, so boxes that do not touch can match.
     fix: Corners are read as corners.

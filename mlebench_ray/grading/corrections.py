@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from mlebench_ray.grading.alignment import find, id_fault
 from mlebench_ray.grading.metrics.probabilities import log_loss
+from mlebench_ray.grading.metrics.text import word_jaccard
 from mlebench_ray.grading.table import Column, InvalidSubmission, Pairs, Table
 from mlebench_ray.grading.tokens import Keys, Tokens, distinct, is_among
 
@@ -59,6 +60,13 @@ def mean_f1(pairs: Pairs) -> float:
     )
     sizes = true_counts + given_counts
     return np.where(sizes > 0, 2 * right / np.maximum(sizes, 1), 1).mean()
+
+
+def whole_word_jaccard(pairs: Pairs) -> float:
+    """A row that is empty on both sides scores 1, since `None` and `NA` are read as empty."""
+    pairs = as_words(pairs)
+    are_empty = pc.and_(pc.equal(pairs.truth.cells, ""), pc.equal(pairs.predicted.cells, ""))
+    return word_jaccard(pairs) + pc.sum(are_empty).as_py() / len(are_empty)
 
 
 def rescaled_log_loss(pairs: Pairs, clip: float = 2.0**-52) -> float:
