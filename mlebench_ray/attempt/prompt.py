@@ -38,6 +38,8 @@ def _network(request: AttemptRequest) -> str:
     if request.network == "none":
         return "none. No package and no pretrained weights can be downloaded."
     hosts = (
-        f"only {', '.join(request.allowed_hosts)}" if request.allowed_hosts else "the internet but for Kaggle"
+        f"only {', '.join(request.allowed_hosts)}"
+        if request.allowed_hosts
+        else "the internet but for competition sites"
     )
     return f"{hosts}, for packages and pretrained weights."

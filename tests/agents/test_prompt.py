@@ -15,7 +15,7 @@ def test_an_agent_finds_the_rules_and_its_budget(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("hosts", "told"), [((), "the internet but for Kaggle"), (("pypi.org",), "only pypi.org")]
+    ("hosts", "told"), [((), "the internet but for competition sites"), (("pypi.org",), "only pypi.org")]
 )
 def test_only_real_gpus_and_open_hosts_are_promised(tmp_path, hosts, told):
     request = Trial(tmp_path).request("", memory_bytes=440 * GIB, network="public", allowed_hosts=hosts)
