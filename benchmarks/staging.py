@@ -25,6 +25,7 @@ import s3fs
 from mlebench_ray.catalog.competition import Competition, load_competition
 from mlebench_ray.datasets.inventory import DESCRIPTION, Inventory
 from mlebench_ray.datasets.manifest import MANIFEST, Manifest
+from mlebench_ray.datasets.packs import PACK_BELOW_BYTES
 from mlebench_ray.datasets.publish import publish_in_bucket
 from mlebench_ray.datasets.staging import staged
 from mlebench_ray.store import Store
@@ -106,9 +107,12 @@ def measure(server: S3Server, scratch: Path, count: int, size: int, rounds: int)
     competition = load_competition("practice-digits")  # lends its name
     data, plain = Store(server.new_url()), Store(server.new_url())
     publish(write_workload(competition, scratch / "prepared", count, size), data)
-    sample = sorted((scratch / "prepared/public/train").iterdir())[:PLAIN_SAMPLE]
-    with ThreadPoolExecutor(PLAIN_THREADS) as pool:
-        list(pool.map(lambda path: plain.upload(path, path.name), sample))
+    if size >= PACK_BELOW_BYTES:  # the same objects for all, so that the server's cache favours none
+        plain = data / f"{competition.id}/prepared/public/train"
+    else:
+        sample = sorted((scratch / "prepared/public/train").iterdir())[:PLAIN_SAMPLE]
+        with ThreadPoolExecutor(PLAIN_THREADS) as pool:
+            list(pool.map(lambda path: plain.upload(path, path.name), sample))
     shutil.rmtree(scratch / "prepared")
 
     path = plain.url.removeprefix("s3://")
@@ -126,13 +130,13 @@ def measure(server: S3Server, scratch: Path, count: int, size: int, rounds: int)
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Time staging against plain S3 clients.")
-    parser.add_argument("--small-files", type=int, default=200_000, metavar="N")
+    parser.add_argument("--small-files", type=int, default=20_000, metavar="N")
     small_files = parser.parse_args().small_files
     with tempfile.TemporaryDirectory() as scratch:
         (storage := Path(scratch, "server")).mkdir()
         with running_s3(storage) as server:
             os.environ.update(server.environment, AWS_ENDPOINT_URL=server.direct_endpoint)
-            measure(server, Path(scratch), 8, 128 * MIB, rounds=3)
+            measure(server, Path(scratch), 8, 128 * MIB, rounds=5)
             if small_files:
                 measure(server, Path(scratch), small_files, 4 * KIB, rounds=2)
 
