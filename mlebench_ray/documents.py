@@ -21,6 +21,11 @@ _ODD_SPACE = re.compile(r"^[ -]*+([\w./-]++: *+)?[\xa0\u2000-\u200b\u202f\u3000]
 Model = TypeVar("Model", bound=BaseModel)
 
 
+def key_name(key: Any) -> str:
+    """A key as the code spells it, whatever case, dashes or stray spaces it was typed with."""
+    return str(key).strip().lower().replace("-", "_")
+
+
 class Declaration(BaseModel):
     """A frozen value typed by a person: keys may differ in case and dashes, and unknown keys are refused."""
 
@@ -34,7 +39,7 @@ class Declaration(BaseModel):
         known = [field.alias or name for name, field in cls.model_fields.items()]
         matched = {}
         for key, value in given.items():
-            name = key if key in known else str(key).strip().lower().replace("-", "_")
+            name = key if key in known else key_name(key)
             if name not in known:
                 raise ValueError(f"unknown key {key!r}; {suggestion(name, known)}")
             if name in matched:
@@ -139,6 +144,8 @@ def validated(model: type[Model], content: Any, source: str | Path) -> Model:
             problem = "this key is missing; add it"
         elif fault["type"] == "value_error":
             problem = fault["msg"].removeprefix("Value error, ")
+        elif fault["input"] is None and where:
+            problem = "this has no value; give it one, or remove it"
         else:
             problem = f"{fault['msg'][0].lower()}{fault['msg'][1:]}, not {fault['input']!r:.60}"
         raise UsageError(": ".join(filter(None, [str(source), where, problem]))) from error

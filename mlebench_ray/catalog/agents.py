@@ -22,7 +22,7 @@ from mlebench_ray.catalog.software import (
     ml_requirements,
     requirement_lines,
 )
-from mlebench_ray.documents import Declaration, read_text, read_yaml, suggestion, validated
+from mlebench_ray.documents import Declaration, key_name, read_text, read_yaml, suggestion, validated
 from mlebench_ray.errors import UsageError
 from mlebench_ray.locations import bundled
 
@@ -242,7 +242,7 @@ def _entries(folder: Path) -> dict[str, Any]:
 
 def _setting_names(entry: Any) -> list[str]:
     keys = entry if isinstance(entry, dict) else {}
-    return [key for key in keys if str(key).lower().replace("-", "_") in _Settings.model_fields]
+    return [key for key in keys if key_name(key) in _Settings.model_fields]
 
 
 def _variant_names(folder: Path, entries: dict[str, Any]) -> list[str]:

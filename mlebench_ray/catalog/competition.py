@@ -3,12 +3,12 @@
 import re
 import types
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from mlebench_ray.catalog.medals import Thresholds
-from mlebench_ray.documents import Declaration, read_text, read_yaml, suggestion, validated
+from mlebench_ray.documents import Declaration, key_name, read_text, read_yaml, suggestion, validated
 from mlebench_ray.errors import UsageError
 from mlebench_ray.locations import bundled
 
@@ -96,6 +96,19 @@ class Competition(Declaration):
     corrected: Corrections = Corrections()
     checksums: Checksums = Checksums()
 
+    @model_validator(mode="after")
+    def _check_thresholds(self) -> Self:
+        """Out of order, they would award the wrong medals without an error."""
+        sign = 1 if self.is_lower_better else -1
+        gold, silver, bronze, median = (sign * score for _, score in self.leaderboard.thresholds)
+        if not gold <= silver <= bronze <= median:
+            better = "lower" if self.is_lower_better else "higher"
+            raise ValueError(
+                f"{better} scores are better, but the thresholds do not go from best to worst as gold, "
+                "silver, bronze, median; correct them or `is_lower_better`"
+            )
+        return self
+
     @property
     def is_built_in(self) -> bool:
         return self.folder.parent == bundled("competitions")
@@ -105,7 +118,7 @@ class Competition(Declaration):
         if edition == OFFICIAL:
             return self
         merged = {
-            str(key).strip().lower().replace("-", "_"): value
+            key_name(key): value
             for section in (self.grading, self.corrected.grading)
             for key, value in section.items()
         }
@@ -155,9 +168,8 @@ def load_competition(reference: str | Path) -> Competition:
     folder = _folder_of(str(reference).strip())
     path = folder / DECLARATION
     declared = read_yaml(path)
-    return validated(
-        Competition, {"id": folder.name, "name": folder.name, **declared, "folder": folder}, path
-    )
+    defaults = dict.fromkeys({"id", "name"} - set(map(key_name, declared)), folder.name)
+    return validated(Competition, defaults | declared | {"folder": folder}, path)
 
 
 def check_edition(edition: str) -> str:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from mlebench_ray.documents import Declaration, read_yaml, validated
+from mlebench_ray.documents import Declaration, key_name, read_yaml, validated
 from mlebench_ray.errors import UsageError
 from mlebench_ray.plan.configuration import Resources
 from mlebench_ray.plan.hosts import allowed_host
@@ -163,7 +163,7 @@ def load_spec(path: str | Path | None = None, **overrides: Any) -> SweepSpec:
 def _with_own_keys(given: dict[str, Any]) -> dict[str, Any]:
     own = {}
     for key, value in given.items():
-        name = _SYNONYMS.get(str(key).strip().lower().replace("-", "_"), key)
+        name = _SYNONYMS.get(key_name(key), key)
         if value is not None and name in own:
             raise UsageError(f"The setting {name!r} is given twice, once as {key!r}; keep one.")
         if value is not None:

@@ -91,6 +91,7 @@ def test_keys_may_differ_in_case_and_dashes():
         ({}, "spec: time_limit: this key is missing"),
         ({"time_limit": 1, "seed": 2}, "spec: unknown key 'seed'; did you mean 'seeds'"),
         ({"time_limit": 1, "time-limit": 2}, "given twice"),
+        ({"time_limit": None}, "spec: time_limit: this has no value"),
         ({"time_limit": "soon"}, "spec: time_limit: input should be a valid integer.* not 'soon'"),
     ],
 )

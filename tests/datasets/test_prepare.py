@@ -229,8 +229,9 @@ def test_a_sample_that_does_not_grade_as_declared_fails_the_preparation(download
 
 
 def test_a_reversed_direction_fails_the_preparation(download, data, tmp_path):
+    rising = {"thresholds": {"gold": 0.1, "silver": 0.2, "bronze": 0.3, "median": 0.4}}
     with pytest.raises(MlebenchError, match="perfect submission scores worse"):
-        prepare(declare(tmp_path, is_lower_better=True), data, from_zip(download))
+        prepare(declare(tmp_path, is_lower_better=True, leaderboard=rising), data, from_zip(download))
 
 
 def test_any_fsspec_store_serves_as_source_and_as_data_folder(shapes, download, data):
