@@ -1,6 +1,7 @@
 import pytest
 
 from mlebench_ray.attempt import collect
+from mlebench_ray.attempt.workspace import Workspace
 from mlebench_ray.documents import read_yaml
 from mlebench_ray.grading import rules
 from mlebench_ray.locations import bundled, node_folder
@@ -67,6 +68,24 @@ open('code/solution.py', 'w').close()
     assert "solution.py" in saved
     assert outcome.notes == ["Not saved from code/: 10 past the limit of 5000 files or 1GiB."]
     eventually(lambda: not list(node_folder("workspaces").iterdir()))
+
+
+@pytest.mark.parametrize(
+    ("limit", "value", "note"),
+    [
+        ("MAX_FOLDER_BYTES", 25, "3 past the limit of 5000 files"),
+        ("MAX_ENTRIES_SEEN", 3, "1 or more past the first 3 entries"),  # the folder is the first
+    ],
+)
+def test_a_folders_size_and_entries_are_limited(tmp_path, monkeypatch, limit, value, note):
+    monkeypatch.setattr(collect, limit, value)
+    workspace, artifacts = Workspace(tmp_path / "workspace"), Store(tmp_path / "artifacts")
+    (workspace.home / "code").mkdir(parents=True)
+    for name in "abcde":
+        (workspace.home / "code" / name).write_bytes(bytes(10))
+    (only_note,) = collect.collect(workspace, artifacts, (), make_room=False).notes
+    assert note in only_note
+    assert len(artifacts.list("code")) == 2
 
 
 def test_odd_names_and_endless_depth(trial):

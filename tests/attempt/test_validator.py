@@ -27,11 +27,11 @@ def serve(tmp_path, monkeypatch):
         yield start
 
 
-def post(body, content_type):
+def post(body, content_type, headers=None):
     with contextlib.closing(http.client.HTTPConnection("localhost")) as connection:
         connection.sock = socket.socket(socket.AF_UNIX)
         connection.sock.connect("validator.sock")
-        connection.request("POST", "/validate", body, {"Content-Type": content_type})
+        connection.request("POST", "/validate", body, {"Content-Type": content_type} | (headers or {}))
         reply = connection.getresponse()
         return reply.status, json.load(reply)["result"]
 
@@ -78,6 +78,20 @@ def test_size_is_limited(serve, tmp_path):
     for size in (1025, 3_000_000):
         assert submit(b"a" * size) == (413, "Submission invalid! It is over the limit of 1KiB.")
     assert [path.name for path in tmp_path.iterdir()] == ["validator.sock"]
+
+
+def test_form_fields_are_limited(serve):
+    serve(lambda path: None)
+    fields = {f"field{number}": "" for number in range(validator.MAX_FORM_FIELDS - 1)}
+    assert submit(b"a", **fields)[0] == 200
+    assert submit(b"a", **fields, one_more="") == (400, validator.NO_FILE)
+
+
+def test_an_upload_that_stalls_is_refused(serve, monkeypatch):
+    monkeypatch.setattr(validator, "UPLOAD_STALL_S", 0.05)
+    serve(lambda path: None)
+    body, content_type = encode_multipart_formdata({"file": ("a.csv", b"a" * 1000)})
+    assert post(body[:500], content_type, {"Content-Length": len(body)}) == (400, validator.NO_FILE)
 
 
 def test_rate_is_limited(serve):

@@ -181,3 +181,12 @@ def test_past_its_limit_the_transcript_keeps_the_counts_without_the_texts(monkey
         (False, 100),
     ]
     assert b.gateway.notes() == ["Past 1KiB, the transcript leaves the texts out."]
+
+
+def test_a_reply_past_its_limit_counts_as_broken(monkeypatch):
+    monkeypatch.setattr("mlebench_ray.attempt.gateway.exchange.MAX_REPLY_BYTES", 1024)
+    with bench(["a" * 2048]) as b:
+        reply = b.post()
+    assert reply.status_code == 502
+    assert "too large" in reply.json()["error"]["message"]
+    assert b.transcript[0]["complete"] is False

@@ -51,6 +51,14 @@ def test_a_huge_folder_is_refused_unread(folder):
         pack(folder)
 
 
+def test_the_number_of_files_is_limited(folder, monkeypatch):
+    monkeypatch.setattr("mlebench_ray.plan.folders.MAX_FOLDER_FILES", 2)
+    pack(folder)
+    (folder / "third").touch()
+    with pytest.raises(UsageError, match="or 2 files"):
+        pack(folder)
+
+
 def test_a_damaged_archive_is_our_fault():
     with pytest.raises(InfraFault, match="damaged"):
         unpacked("0" * 64, "agent", lambda: b"other")

@@ -51,6 +51,7 @@ def test_folders_are_looked_for_beside_the_file(tmp_path):
     [
         ("memory: 16", "give a unit"),
         ("seeds: 0", "seeds: input should be greater than or equal to 1"),
+        ("seeds: 10001", "seeds: input should be less than or equal to 10000"),
         ("seeds: 1\nseeds: 2", "line 2: the key 'seeds' is given twice"),
         ("agent: a\nagents: [b]", "given twice"),
         ("cpus: .nan", "cpus"),

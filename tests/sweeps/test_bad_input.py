@@ -16,6 +16,7 @@ GOOD = ["-c", WINE, "--agent", "dummy"]
         ([*GOOD, "--gpus", "1.5"], 2, "whole GPUs"),
         ([*GOOD, "--address", "http://127.0.0.1:8265"], 2, "HOST:PORT"),
         ([*GOOD, "--cpus", "100000"], 1, "No node, present or launchable, has 100000 CPU"),
+        (["--split", "all", *GOOD[2:], "--agent", "baseline", "--seeds", "10000"], 2, "limit of 1,000,000"),
         (["spec.yaml"], 2, "did you mean 'seeds'"),
         (["-c", WINE, "--agent", "."], 2, "enters the sandbox"),
     ],
