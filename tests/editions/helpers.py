@@ -1,6 +1,8 @@
 """Both editions of a competition, prepared from its vectors or from a download that a test makes."""
 
 import functools
+import io
+import tarfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -68,3 +70,11 @@ def editions(start, folder, download=None):
     result = prepare(competition, Store(folder / "data"), options)
     assert download or not [warning for warning in result.warnings if "submission" in warning]
     return [Edition(competition, folder / "data", name) for name in ("official", "corrected")]
+
+
+def tarred(files):
+    with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w:gz") as archive:
+        for name, content in files.items():
+            (member := tarfile.TarInfo(name)).size = len(content)
+            archive.addfile(member, io.BytesIO(content))
+    return buffer.getvalue()

@@ -11,7 +11,7 @@ from mlebench_ray.catalog.selection import all_competitions
 from mlebench_ray.datasets.recipes.correction import check_correction
 from mlebench_ray.documents import validated
 from mlebench_ray.errors import UsageError
-from tests.editions import test_graders, test_leaks
+from tests.editions import test_graders, test_leaks, test_seed_leaks
 from tests.editions.helpers import competition_of
 from tests.recipes.helpers import expected
 
@@ -71,7 +71,7 @@ def test_the_page_of_defects_is_current():
 
 
 def test_every_fix_and_nothing_else_is_shown_by_a_test():
-    tests = [*vars(test_leaks).values(), *vars(test_graders).values()]
+    tests = [test for module in (test_leaks, test_seed_leaks, test_graders) for test in vars(module).values()]
     claims = [claim for test in tests for claim in getattr(test, "shown", ())]
     shown = set()
     for name, words, *_ in (*claims, *test_graders.VECTOR_CASES, *test_graders.WRITTEN_CASES):
