@@ -64,11 +64,14 @@ def _check_encoding(file: CsvFile) -> None:
         raise InvalidSubmission("The file's encoding is not UTF-8; write it as CSV text in UTF-8.")
 
 
+def _text_start(file: CsvFile) -> int:
+    return len(codecs.BOM_UTF8) if file.head.startswith(codecs.BOM_UTF8) else 0
+
+
 def _check_shape(file: CsvFile) -> None:
-    start = codecs.BOM_UTF8 if file.head.startswith(codecs.BOM_UTF8) else b""
-    text = file.head[len(start) :]
+    text = file.head[_text_start(file) :]
     if not (_TOO_WIDE.match(text) or _TWO_ROWS.match(text)):
-        text = file.read(len(start))
+        text = file.read(_text_start(file))
     if _TOO_WIDE.match(text):
         raise InvalidSubmission(f"The file has more than {MAX_COLUMNS:,} columns, the limit.")
     if file.size > 2 * MAX_LINES and file.count_most(b"\n", b"\r") > MAX_LINES:
@@ -187,7 +190,7 @@ def _split_with_pandas(
     _check_cells(file.count_most(b","))
     content = file.read()
     # pandas before 3.1 reads earlier lines again after such a line end, at times without end.
-    if file.survey.has_odd_return and _SPACE_AFTER_RETURN.match(content):
+    if file.survey.has_odd_return and _SPACE_AFTER_RETURN.match(content, _text_start(file)):
         raise InvalidSubmission(
             "A line ends in a lone carriage return and the next is indented; end lines with \\n."
         )
@@ -198,7 +201,7 @@ def _split_with_pandas(
             start = pd.read_csv(io.BytesIO(content), nrows=1, **options)
             if wanted is not None and not any(name in wanted for name in start.columns):
                 return tuple(start.columns), {}
-            _check_cells((len(start.columns) + start.index.nlevels - 1) * file.count_most(b"\n", b"\r"))
+            _check_rows(file, content, width=len(start.columns) + start.index.nlevels - 1)
             frame = pd.read_csv(io.BytesIO(content), **options)
     except pd.errors.EmptyDataError:
         raise InvalidSubmission("The file is empty; write a header and one row per prediction.") from None
@@ -220,6 +223,14 @@ def _split_with_pandas(
                 column = pc.replace_substring_regex(column, r"(?s)\x00.*", "")
             cells[name] = pc.if_else(pc.is_in(column, pa.array(MISSING, TEXT)), None, column)
     return tuple(frame.columns), cells
+
+
+def _check_rows(file: CsvFile, content: bytes, width: int) -> None:
+    rows, too_many = file.count_most(b"\n", b"\r"), MAX_IRREGULAR_CELLS // width + 1
+    if rows >= too_many and file.survey.has_quote:  # a line break in a quoted cell ends no row
+        if not re.compile(rb"(?:%b[\r\n]++){%d}+" % (_ROW, too_many)).match(content, _text_start(file)):
+            return
+    _check_cells(rows * width)
 
 
 def _check_cells(cells: int) -> None:

@@ -187,3 +187,18 @@ def test_a_long_file_is_typed_block_by_block():
 def test_giants_and_nul_bytes_are_typed_as_in_pandas_2_2(cells, kind):
     """Later versions type them otherwise."""
     assert read_table("\n".join(["a,b", *(f"0,{cell}" for cell in cells)]).encode())["b"].kind == kind
+
+
+@pytest.mark.parametrize("start", [b"", b"\xef\xbb\xbf"])
+@pytest.mark.parametrize("oddity", [b"\r ", b"\0"])
+def test_line_breaks_in_quoted_cells_do_not_count_towards_the_limit_on_cells(start, oddity):
+    """Each of facebook-recruiting's answers holds a question of many lines."""
+
+    def questions(count):
+        body = b'"' + b'a ""line""\r\n' * 50 + oddity + b'end"'
+        return start + b'"Body\n",Id,Tags\n' + b"".join(b"%b,%d,c\n" % (body, row) for row in range(count))
+
+    with patch.object(reading, "MAX_IRREGULAR_CELLS", 30):
+        assert read_table(questions(9), ["Id"])["Id"].cells.to_pylist() == list(range(9))
+        with pytest.raises(InvalidSubmission, match="over 30 cells"):
+            read_table(questions(10), ["Id"])
