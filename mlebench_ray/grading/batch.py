@@ -14,7 +14,7 @@ from pydantic import BaseModel
 
 from mlebench_ray.catalog.competition import Competition, load_competition
 from mlebench_ray.documents import read_text, validated
-from mlebench_ray.errors import GraderFault, UsageError
+from mlebench_ray.errors import GraderFault, MlebenchError, UsageError
 from mlebench_ray.grading.grader import Grader, answers_key, check_declaration
 from mlebench_ray.grading.report import GradingReport
 from mlebench_ray.store import Store
@@ -88,7 +88,9 @@ def grade_entries(entries: Sequence[Entry], data: Store, edition: str) -> list[G
             try:
                 grader = grader or Grader(entry.competition, data, edition)
                 outcomes[entry.line] = grader.grade(entry.path)
-            except GraderFault as fault:
+            except UsageError:
+                raise
+            except MlebenchError as fault:  # the store's too: it must not cost the other lines their grades
                 # A new one, since the traceback holds on to the tables.
                 outcomes[entry.line] = GraderFault(str(fault))
     return [outcomes[entry.line] for entry in entries]

@@ -114,9 +114,11 @@ def test_a_report_tells_of_its_edition_and_of_paths_that_lead_nowhere(grade_line
     assert "1 of the listed files are not there and count as no submission, first typo.csv" in result.stderr
 
 
-def test_our_fault_is_shown_apart_and_fails_the_command(grade_lines, tmp_path):
+@pytest.mark.parametrize("damaged", ["prepared/private/test.csv", "assets/leaderboard.csv"])
+def test_our_fault_is_shown_apart_and_fails_the_command(damaged, grade_lines, tmp_path):
     titanic, nomad = unpack(TITANIC, tmp_path), unpack(NOMAD, tmp_path)
-    write_answers(NOMAD, tmp_path, "id\n1\n")
+    (tmp_path / NOMAD / "assets").mkdir()
+    (tmp_path / NOMAD / damaged).write_text("id\n1\n")
     result = grade_lines([line(NOMAD, nomad / "noisy.csv"), line(TITANIC, titanic / "perfect.csv")])
     document = json.loads(next((tmp_path / "out").iterdir()).read_text())
 
