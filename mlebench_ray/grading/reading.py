@@ -228,7 +228,8 @@ def _split_with_pandas(
 def _check_rows(file: CsvFile, content: bytes, width: int) -> None:
     rows, too_many = file.count_most(b"\n", b"\r"), MAX_IRREGULAR_CELLS // width + 1
     if rows >= too_many and file.survey.has_quote:  # a line break in a quoted cell ends no row
-        if not re.compile(rb"(?:%b[\r\n]++){%d}+" % (_ROW, too_many)).match(content, _text_start(file)):
+        so_many_rows = re.compile(rb"(?:%b[\r\n]++){%d}+" % (_ROW, too_many))
+        if not so_many_rows.match(content, _text_start(file)):
             return
     _check_cells(rows * width)
 
