@@ -136,7 +136,7 @@ def main() -> None:
         (storage := Path(scratch, "server")).mkdir()
         with running_s3(storage) as server:
             os.environ.update(server.environment, AWS_ENDPOINT_URL=server.direct_endpoint)
-            measure(server, Path(scratch), 8, 128 * MIB, rounds=5)
+            measure(server, Path(scratch), 8, 64 * MIB, rounds=5)
             if small_files:
                 measure(server, Path(scratch), small_files, 4 * KIB, rounds=2)
 
