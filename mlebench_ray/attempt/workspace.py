@@ -72,6 +72,9 @@ def open_workspace() -> Iterator[Workspace]:
             (workspace.root / "lock.new").rename(workspace.root / "lock")
             for folder in (workspace.home, workspace.tmp, workspace.private):
                 folder.mkdir()
+            # Whatever the umask, since our Python may be mounted below either.
+            workspace.home.chmod(0o755)
+            workspace.tmp.chmod(0o755)
             yield workspace
         finally:
             _remove(workspace.root, lock)

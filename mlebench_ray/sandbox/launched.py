@@ -50,7 +50,6 @@ def launch(
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,
                 pass_fds=[theirs.fileno()],
-                umask=0o022,  # the folders that bubblewrap makes must be open to the agent's user
                 env={name: value for name, value in view.environment.items() if name == "LD_LIBRARY_PATH"},
                 cwd="/",
                 start_new_session=True,
