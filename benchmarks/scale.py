@@ -14,7 +14,7 @@ import mlebench_ray
 from benchmarks.sweeping import COMMAND, scratch, timed
 from mlebench_ray.results.folder import SweepFolder
 from mlebench_ray.results.manifest import write_manifest
-from mlebench_ray.results.progress import read_progress
+from mlebench_ray.results.progress import Progress, read_progress, write_progress
 from mlebench_ray.units import MIB
 from tests.cluster.harness import TestCluster, running_cluster
 from tests.sweeps.helpers import (
@@ -76,6 +76,7 @@ def resume_many(arguments: list[object], out: Path, rows: int) -> None:
     )
     for path in sorted((out / "attempts").iterdir())[:10]:
         path.unlink()
+    write_progress(SweepFolder(out).store, Progress(launch="interrupted"))
     began = time.perf_counter()
     timed(*COMMAND, *arguments, "--seeds", rows // 2, "--detach")
     until(lambda: read_progress(SweepFolder(out).store).total)

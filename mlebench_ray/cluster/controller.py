@@ -7,6 +7,7 @@ import os
 import threading
 import time
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 import ray
@@ -47,7 +48,6 @@ class Controller:
         self._lease = job.lease if job.is_embedded else job.lease.model_copy(update=held_here)
         self._renewing = threading.Lock()
         self._publishing = asyncio.Lock()
-        self._indexed: Counter[str] = Counter()
         self._renew_lease()
         threading.Thread(target=self._keep_lease, daemon=True).start()
         self._main = asyncio.get_event_loop().create_task(self._live())
@@ -105,7 +105,7 @@ class Controller:
                 for task in running:
                     task.cancel()
             dispatcher.pool.close()
-        await asyncio.to_thread(self._update_indexes)
+        await asyncio.to_thread(_update_indexes, self._job)
         return self._board.progress(state=dispatcher.ending or "finished", error=dispatcher.error)
 
     async def _look_around(self) -> None:
@@ -140,16 +140,15 @@ class Controller:
         return self._board.progress(waiting=dict(waiting), waits=waits)
 
     async def _reindex(self) -> None:
+        """In a process that ends afterwards, since it takes memory in step with the rows."""
+        task: Any = ray.remote(max_calls=1, num_cpus=0, resources={HEAD: 0.001})(_update_indexes)
+        indexed = self._board.statuses.copy()
         while True:
             await asyncio.sleep(REINDEX_EVERY_S)
-            await asyncio.to_thread(self._update_indexes)
-
-    def _update_indexes(self) -> None:
-        if self._board.statuses != self._indexed:
-            self._indexed = self._board.statuses.copy()
-            with contextlib.suppress(MlebenchError):  # readers only lose speed
-                self._folder.attempts.read(reindex_after=1)
-                self._folder.snapshots.read(reindex_after=1)
+            if self._board.statuses != indexed:
+                indexed = self._board.statuses.copy()
+                with contextlib.suppress(ray.exceptions.RayError):
+                    await task.remote(replace(self._job, secrets={}))
 
     def _keep_lease(self) -> None:
         while True:
@@ -166,6 +165,14 @@ class Controller:
         ray.kill(self._actor, no_restart=True)
         time.sleep(START_TIMEOUT_S)
         os._exit(1)
+
+
+def _update_indexes(job: Job) -> None:
+    job.environment.apply()
+    folder = job.folder()
+    with contextlib.suppress(MlebenchError):  # readers only lose speed
+        folder.attempts.read(reindex_after=1)
+        folder.snapshots.read(reindex_after=1)
 
 
 def cluster_name() -> str:
