@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator
 
-from mlebench_ray.attempt.outcome import LOG_KEY
+from mlebench_ray.artifact_keys import LOG_KEY
 from mlebench_ray.attempt.periodic import periodically, upload_pauses
 from mlebench_ray.attempt.redaction import Redactor
 from mlebench_ray.errors import StoreFault

@@ -11,8 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from mlebench_ray.artifact_keys import LOG_KEY, SUBMISSION_KEY
 from mlebench_ray.attempt.contract import KEPT_FOLDERS
-from mlebench_ray.attempt.outcome import LOG_KEY, SUBMISSION_KEY
 from mlebench_ray.attempt.redaction import Redactor
 from mlebench_ray.attempt.workspace import Workspace
 from mlebench_ray.store import Store

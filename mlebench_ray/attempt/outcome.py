@@ -1,13 +1,10 @@
-"""What an attempt leaves, and where among its artifacts."""
+"""How an attempt ended, and what it spent."""
 
 from typing import Literal
 
 from pydantic import AwareDatetime, BaseModel
 
-SUBMISSION_KEY = "submission/submission.csv"
-LOG_KEY = "logs/agent.log"
-TRANSCRIPT_KEY = "transcript.jsonl"
-NETWORK_LOG_KEY = "network.jsonl"
+from mlebench_ray.artifact_keys import LOG_KEY, NETWORK_LOG_KEY, SUBMISSION_KEY, TRANSCRIPT_KEY  # noqa: F401
 
 Status = Literal["completed", "agent_error", "timeout", "out_of_memory", "budget_exhausted", "cancelled"]
 

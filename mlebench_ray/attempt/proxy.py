@@ -11,8 +11,8 @@ from urllib.parse import urlsplit
 
 import psutil
 
+from mlebench_ray.artifact_keys import NETWORK_LOG_KEY
 from mlebench_ray.attempt.journal import Journal
-from mlebench_ray.attempt.outcome import NETWORK_LOG_KEY
 from mlebench_ray.attempt.pacing import Pace
 from mlebench_ray.attempt.proxy_rules import WEB_PORTS, Greeting, is_public, objection_to
 from mlebench_ray.attempt.serving import serving

@@ -11,8 +11,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+from mlebench_ray.artifact_keys import SUBMISSION_KEY
 from mlebench_ray.attempt.collect import MAX_SUBMISSION_BYTES
-from mlebench_ray.attempt.outcome import SUBMISSION_KEY, Snapshot, Spend
+from mlebench_ray.attempt.outcome import Snapshot, Spend
 from mlebench_ray.attempt.workspace import Workspace
 from mlebench_ray.plan.spec import MAX_SNAPSHOTS
 from mlebench_ray.store import Store

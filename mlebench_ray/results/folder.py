@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from mlebench_ray.artifact_keys import LOG_KEY, SUBMISSION_KEY
 from mlebench_ray.plan.folders import PackedFolder, unpacked
 from mlebench_ray.results.findings import Finding
 from mlebench_ray.results.manifest import Manifest, read_manifest
@@ -15,8 +16,8 @@ from mlebench_ray.store import Store
 if TYPE_CHECKING:
     import pandas as pd
 
-SUBMISSION = "submission/submission.csv"
-AGENT_LOG = "logs/agent.log"
+SUBMISSION = SUBMISSION_KEY
+AGENT_LOG = LOG_KEY
 
 
 class SweepFolder:

@@ -4,7 +4,8 @@ import json
 import threading
 from dataclasses import dataclass
 
-from mlebench_ray.attempt.outcome import LOG_KEY, SUBMISSION_KEY, TRANSCRIPT_KEY, Outcome
+from mlebench_ray.artifact_keys import LOG_KEY, SUBMISSION_KEY, TRANSCRIPT_KEY
+from mlebench_ray.attempt.outcome import Outcome
 from mlebench_ray.attempt.request import AttemptRequest
 from mlebench_ray.attempt.run import run_attempt
 from mlebench_ray.catalog.agents import load_agent

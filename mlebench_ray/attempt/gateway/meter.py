@@ -8,11 +8,12 @@ from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
+from mlebench_ray.artifact_keys import TRANSCRIPT_KEY
 from mlebench_ray.attempt.gateway.admission import FREE_PATHS, Call, Refusal
 from mlebench_ray.attempt.gateway.prices import Tariff
 from mlebench_ray.attempt.gateway.tokens import Tokens, tokens_of
 from mlebench_ray.attempt.journal import Journal
-from mlebench_ray.attempt.outcome import TRANSCRIPT_KEY, Spend
+from mlebench_ray.attempt.outcome import Spend
 from mlebench_ray.plan.models import ModelTerms
 from mlebench_ray.units import GIB, MIB, format_size
 
