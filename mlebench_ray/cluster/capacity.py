@@ -72,8 +72,13 @@ class Capacity:
         return [node for node in [*self.live, *self.launchable] if node.room_for(wanted)]
 
     def slots_for(self, wanted: Resources) -> int:
-        """An upper bound, since a live node may also count towards its type."""
-        return sum(node.room_for(wanted) * node.count for node in self.fitting(wanted))
+        """How many to ask for at most. It may be more than fit, since a live node also counts in its type."""
+        live, launchable = (_without_gpus(nodes, wanted) for nodes in (self.live, self.launchable))
+        if wanted.gpus or not launchable or any(node.is_unknown for node in launchable):
+            return _room(self.fitting(wanted), wanted)
+        # For one slot more than these nodes hold, the autoscaler would launch a GPU node.
+        head = [node for node in live if HEAD in node.resources]
+        return max(_room(live, wanted), _room(head + launchable, wanted))
 
     def offers(self, resource: str) -> bool:
         return any(node.resources.get(resource) for node in [*self.live, *self.launchable])
@@ -173,6 +178,14 @@ def _autoscaler_config(gcs_port: str) -> dict[str, Any]:
 
 
 _CONFIG_KEYS = ("available_node_types", "head_node_type", "max_workers")
+
+
+def _without_gpus(nodes: list[Node], wanted: Resources) -> list[Node]:
+    return [node for node in nodes if not node.resources.get("GPU") and node.room_for(wanted)]
+
+
+def _room(nodes: list[Node], wanted: Resources) -> int:
+    return sum(node.room_for(wanted) * node.count for node in nodes)
 
 
 def _whole(ratio: float) -> int:

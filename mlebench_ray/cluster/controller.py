@@ -17,7 +17,7 @@ from mlebench_ray.cluster.capacity import HEAD, live_nodes
 from mlebench_ray.cluster.connection import NAMESPACE
 from mlebench_ray.cluster.dispatch import Dispatcher
 from mlebench_ray.cluster.grading_pool import Urgency
-from mlebench_ray.cluster.job import CompetitionRef, Job, controller_name
+from mlebench_ray.cluster.job import CompetitionRef, Job, find_controller
 from mlebench_ray.errors import MlebenchError, StoreFault
 from mlebench_ray.results import lease as leases
 from mlebench_ray.results.manifest import Manifest
@@ -179,18 +179,11 @@ def cluster_name() -> str:
     return ray._private.worker.global_worker.node.session_name
 
 
-def has_controller(out: str) -> bool:
-    with contextlib.suppress(ValueError):
-        return ray.get_actor(controller_name(out), NAMESPACE) is not None
-    return False
-
-
 def start_controller(job: Job) -> None:
     """The caller holds the lease, so a controller that still has the name is obsolete."""
     deadline = time.monotonic() + START_TIMEOUT_S
-    while has_controller(job.out) and time.monotonic() < deadline:
-        with contextlib.suppress(ValueError):
-            ray.kill(ray.get_actor(job.name, NAMESPACE), no_restart=True)
+    while (obsolete := find_controller(job.out)) and time.monotonic() < deadline:
+        ray.kill(obsolete, no_restart=True)
         time.sleep(0.1)
     options = {"lifetime": "detached", "max_restarts": -1, "num_cpus": 0, "resources": {HEAD: 0.001}}
     # Every slot may be waiting for a validation at once.
@@ -201,9 +194,8 @@ def start_controller(job: Job) -> None:
     try:
         ray.get(controller.ready.remote(), timeout=START_TIMEOUT_S)
     except ray.exceptions.RayError as error:
-        if (
-            not (lease := leases.current_lease(Store(job.out))) or not lease.released
-        ):  # else it is done already
+        lease = leases.current_lease(Store(job.out))
+        if not lease or not lease.released:  # else it is done already
             ray.kill(controller, no_restart=True)
             cause = str(error).strip().splitlines()[-1]
             raise MlebenchError(

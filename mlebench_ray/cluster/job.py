@@ -1,10 +1,15 @@
 """The values that the controller, its slots and its graders pass to each other."""
 
+import contextlib
 from dataclasses import dataclass, field
 from typing import Any
 
+import ray
+from ray.actor import ActorHandle
+
 from mlebench_ray.catalog.competition import Competition, load_competition
 from mlebench_ray.cluster.capacity import Capacity
+from mlebench_ray.cluster.connection import NAMESPACE
 from mlebench_ray.cluster.shipping import NodeEnvironment
 from mlebench_ray.plan.configuration import Attempt, Resources, short_hash
 from mlebench_ray.results.folder import SweepFolder
@@ -20,6 +25,12 @@ DATA_PATIENCE_S = 5 * 60
 
 def controller_name(out: str) -> str:
     return f"sweep-{short_hash(out)}"
+
+
+def find_controller(out: str) -> ActorHandle | None:
+    with contextlib.suppress(ValueError):
+        return ray.get_actor(controller_name(out), NAMESPACE)
+    return None
 
 
 @dataclass(frozen=True)

@@ -3,21 +3,25 @@
 import asyncio
 import contextlib
 import ctypes
+import functools
 import os
 import signal
 import threading
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TYPE_CHECKING
 
 import ray
 
-from mlebench_ray.cluster.job import Assignment, Job, Placement
-from mlebench_ray.cluster.slot_try import Reservation, SlotTry, find_controller
+from mlebench_ray.cluster.job import Assignment, Job, Placement, find_controller
 from mlebench_ray.datasets.staging import cached_ids
 from mlebench_ray.errors import MlebenchError, StoreFault
 from mlebench_ray.results.progress import CANCEL
 from mlebench_ray.results.tries import Try
 from mlebench_ray.store import Store
+
+if TYPE_CHECKING:
+    from mlebench_ray.cluster.slot_try import SlotTry
 
 WATCH_EVERY_S = 5
 RENEW_RECORD_EVERY_S = 30
@@ -33,10 +37,13 @@ def _die_at_shutdown() -> None:
 
 class Slot:
     def __init__(self, job: Job, memory: int | None) -> None:
+        # The launcher and the controller import this module too, and need no sandbox or gateway.
+        from mlebench_ray.cluster.slot_try import Reservation, SlotTry
+
         job.environment.apply()
         _die_at_shutdown()
         self._job = job
-        self._reservation = Reservation.of_this_actor(memory)
+        self._new_try = functools.partial(SlotTry, job, Reservation.of_this_actor(memory))
         self._free_since = time.monotonic()
         # A sandbox dies with the thread that started it, so one thread outlasts them all.
         self._worker = ThreadPoolExecutor(1)
@@ -54,7 +61,7 @@ class Slot:
     async def run(self, assignment: Assignment) -> Try:
         """Asking again for the same try waits for it, which is how a new controller adopts a slot."""
         if not self._current or not self._current[0].carries_out(assignment):
-            running = SlotTry(self._job, assignment, self._reservation, self._free_since)
+            running = self._new_try(assignment, self._free_since)
             if self._is_stopped:  # calls need not arrive in order
                 running.stop.set()
             self._current = running, self._worker.submit(self._run, running)
@@ -69,7 +76,7 @@ class Slot:
         """Save the running try and exit, as if there were no controller."""
         self._is_retired = True
 
-    def _run(self, running: SlotTry) -> Try:
+    def _run(self, running: "SlotTry") -> Try:
         try:
             return running.run()
         finally:
@@ -83,7 +90,7 @@ class Slot:
             if running and time.monotonic() - renewed > RENEW_RECORD_EVERY_S:
                 running.renew_record()
                 renewed = time.monotonic()
-            if not self._is_retired and find_controller(self._job):
+            if not self._is_retired and find_controller(self._job.out):
                 continue
             if not running:
                 os._exit(0)  # nothing will ever be asked of it again, and its node may be paid for

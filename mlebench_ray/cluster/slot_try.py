@@ -14,15 +14,13 @@ from pathlib import Path
 from typing import Any
 
 import ray
-from ray.actor import ActorHandle
 
 from mlebench_ray.attempt.outcome import Outcome, Snapshot, Spend
 from mlebench_ray.attempt.request import AttemptRequest
 from mlebench_ray.attempt.run import run_attempt
 from mlebench_ray.catalog.agents import Agent
 from mlebench_ray.cluster.capacity import MEMORY_HEADROOM, live_nodes
-from mlebench_ray.cluster.connection import NAMESPACE
-from mlebench_ray.cluster.job import Assignment, CompetitionRef, Job
+from mlebench_ray.cluster.job import Assignment, CompetitionRef, Job, find_controller
 from mlebench_ray.datasets.assets import instructions
 from mlebench_ray.datasets.staging import prefetch, staged
 from mlebench_ray.errors import InfraFault, MlebenchError, NodeFault, StoreFault, SweepFault
@@ -44,12 +42,6 @@ _KILLED = {code for number in (signal.SIGTERM, signal.SIGKILL) for code in (128 
 log = logging.getLogger(__name__)
 
 
-def find_controller(job: Job) -> ActorHandle | None:
-    with contextlib.suppress(ValueError):
-        return ray.get_actor(job.name, NAMESPACE)
-    return None
-
-
 @dataclass(frozen=True)
 class Reservation:
     gpu_ids: list[str]
@@ -66,7 +58,7 @@ class Reservation:
 
 
 class SlotTry:
-    def __init__(self, job: Job, assignment: Assignment, reservation: Reservation, since: float) -> None:
+    def __init__(self, job: Job, reservation: Reservation, assignment: Assignment, since: float) -> None:
         self.stop = threading.Event()
         self._job = job
         self._assignment = assignment
@@ -182,7 +174,7 @@ class SlotTry:
 
     def _tell_spend(self) -> None:
         record = self._record
-        if record.charged_usd > self._told_usd and (controller := find_controller(self._job)):
+        if record.charged_usd > self._told_usd and (controller := find_controller(self._job.out)):
             self._told_usd = record.charged_usd
             controller.spent.remote(record)
 
@@ -190,7 +182,7 @@ class SlotTry:
         saved = SavedSnapshot(snapshot=snapshot.index, **snapshot.model_dump())
         record = self._note(snapshots=[*self._record.snapshots, saved])
         # What no controller hears of is graded from the commit.
-        if controller := find_controller(self._job):
+        if controller := find_controller(self._job.out):
             controller.snapshots_saved.remote(record)
 
     def _validate(self, path: Path) -> str | None:
@@ -208,7 +200,7 @@ class SlotTry:
         deadline = None
         while not self.stop.is_set():
             try:
-                if controller := find_controller(self._job):
+                if controller := find_controller(self._job.out):
                     return ray.get(getattr(controller, method).remote(*arguments))
             except ray.exceptions.RayTaskError as error:
                 raise InfraFault(error.cause) from error

@@ -1,15 +1,15 @@
-"""Takes a sweep's lease and gives the folder to a controller."""
+"""Checks a cluster, takes a sweep's lease and gives the folder to a controller."""
 
 import contextlib
 import uuid
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from mlebench_ray.cluster.capacity import Capacity, read_capacity
-from mlebench_ray.cluster.connection import Connection
-from mlebench_ray.cluster.controller import cluster_name, has_controller, start_controller
-from mlebench_ray.cluster.job import Job
+from mlebench_ray.cluster.capacity import read_capacity
+from mlebench_ray.cluster.connection import connect
+from mlebench_ray.cluster.controller import cluster_name, start_controller
+from mlebench_ray.cluster.job import Job, find_controller
 from mlebench_ray.cluster.shipping import (
     NodeEnvironment,
     require_reachable,
@@ -18,7 +18,6 @@ from mlebench_ray.cluster.shipping import (
 )
 from mlebench_ray.errors import MlebenchError
 from mlebench_ray.results import lease as leases
-from mlebench_ray.results.folder import SweepFolder
 from mlebench_ray.results.manifest import MANIFEST
 from mlebench_ray.results.progress import CANCEL, Progress, write_progress
 from mlebench_ray.store import Store
@@ -30,40 +29,47 @@ class Started:
     ends_with_this_process: bool = False
 
 
-def left_to_itself(folder: SweepFolder, connection: Connection) -> Started:
-    """A driver that stays would print the cluster's every complaint, and exit if its head were lost."""
-    if not connection.is_embedded:
-        connection.close()
-    return Started(folder.store.url, connection.is_embedded)
+class Handover:
+    """A connection to a cluster whose nodes have this release, and can reach both stores."""
 
+    def __init__(self, address: str | None, out: Store, data: Store) -> None:
+        self._connection = connect(address)
+        self._out, self._data = out, data
+        self.is_embedded = self._connection.is_embedded
+        self.capacity = read_capacity(self.is_embedded)
+        self._environment = NodeEnvironment.of_launcher(self.is_embedded)
+        if not self.is_embedded:
+            require_same_release(self.capacity)
+            for flag, store in (("--out", out), ("--data-dir", data)):
+                require_shared(flag, store, self.capacity)
+                require_reachable(store, MANIFEST, self.capacity, self._environment)
 
-def hand_over(
-    folder: SweepFolder, store_inputs: Callable[[], None], is_followed: bool, **settings: Any
-) -> None:
-    store, here = folder.store, leases.Process.current()
-    wanted = leases.Lease(launch=uuid.uuid4().hex, process=here, follower=here if is_followed else None)
-    lease = leases.acquire(
-        store, wanted, lambda held: held.cluster == cluster_name() and not has_controller(store.url)
-    )
-    try:
-        store_inputs()
-        if store.is_local:
-            store.fs.makedirs(store.locate("attempts"), exist_ok=True)
-        store.delete(CANCEL)
-        write_progress(store, Progress(launch=lease.launch))
-        start_controller(Job(out=store.url, lease=lease, **settings))
-    except BaseException:
-        with contextlib.suppress(MlebenchError):
-            leases.renew(store, lease, released=True)
-        raise
+    def start(self, store_inputs: Callable[[], None], is_followed: bool = False, **settings: Any) -> Started:
+        """`store_inputs` is called under the lease. The `settings` are fields of `Job`."""
+        out, lease = self._out, self._take_lease(is_followed)
+        try:
+            store_inputs()
+            if out.is_local:
+                out.fs.makedirs(out.locate("attempts"), exist_ok=True)
+            out.delete(CANCEL)
+            write_progress(out, Progress(launch=lease.launch))
+            capacity = replace(self.capacity, live=[])
+            start_controller(
+                Job(out.url, self._data.url, lease, capacity, self._environment, self.is_embedded, **settings)
+            )
+        except BaseException:
+            with contextlib.suppress(MlebenchError):
+                leases.renew(out, lease, released=True)
+            raise
+        # A driver that stays would print the cluster's every complaint, and exit if its head were lost.
+        if not self.is_embedded:
+            self._connection.close()
+        return Started(out.url, self.is_embedded)
 
+    def _take_lease(self, is_followed: bool) -> leases.Lease:
+        def is_gone(held: leases.Lease) -> bool:
+            return held.cluster == cluster_name() and not find_controller(self._out.url)
 
-def checked_cluster(connection: Connection, out: Store, data: Store) -> tuple[Capacity, NodeEnvironment]:
-    capacity = read_capacity(connection.is_embedded)
-    environment = NodeEnvironment.of_launcher(connection.is_embedded)
-    if not connection.is_embedded:
-        require_same_release(capacity)
-        for flag, store in (("--out", out), ("--data-dir", data)):
-            require_shared(flag, store, capacity)
-            require_reachable(store, MANIFEST, capacity, environment)
-    return capacity, environment
+        here = leases.Process.current()
+        wanted = leases.Lease(launch=uuid.uuid4().hex, process=here, follower=here if is_followed else None)
+        return leases.acquire(self._out, wanted, is_gone)

@@ -1,16 +1,14 @@
 """Starts grading a sweep's stored submissions again."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from mlebench_ray.catalog.competition import Competition, load_competition
 from mlebench_ray.catalog.leaderboards import leaderboard_scores
-from mlebench_ray.cluster.connection import connect
 from mlebench_ray.cluster.job import CompetitionRef
 from mlebench_ray.datasets.manifest import require_prepared
 from mlebench_ray.errors import UsageError
 from mlebench_ray.grading.grader import check_declaration
-from mlebench_ray.launch.handover import Started, checked_cluster, hand_over, left_to_itself
+from mlebench_ray.launch.handover import Handover, Started
 from mlebench_ray.locations import default_data_dir
 from mlebench_ray.plan.folders import pack
 from mlebench_ray.results.folder import SweepFolder
@@ -42,19 +40,7 @@ def start_regrade(out: str, data_dir: str | None, address: str | None, mended: S
         for competition in replacements.values():
             _replace_competition(folder, competition, data)
 
-    connection = connect(address)
-    capacity, environment = checked_cluster(connection, folder.store, data)
-    hand_over(
-        folder,
-        store_replacements,
-        False,
-        data_dir=data.url,
-        capacity=replace(capacity, live=[]),
-        environment=environment,
-        is_embedded=connection.is_embedded,
-        regrade=True,
-    )
-    return left_to_itself(folder, connection)
+    return Handover(address, folder.store, data).start(store_replacements, regrade=True)
 
 
 def _replace_competition(folder: SweepFolder, competition: Competition, data: Store) -> None:

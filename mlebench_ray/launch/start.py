@@ -3,16 +3,15 @@
 import fcntl
 import functools
 from collections.abc import Callable
-from dataclasses import replace
 from typing import IO
 
 from mlebench_ray.catalog.leaderboards import leaderboard_scores
-from mlebench_ray.cluster.connection import connect, is_cluster_available
+from mlebench_ray.cluster.connection import is_cluster_available
 from mlebench_ray.datasets.assets import require_obfuscated
 from mlebench_ray.datasets.manifest import Manifest as DataManifest
 from mlebench_ray.errors import MlebenchError
 from mlebench_ray.grading.grader import check_declaration
-from mlebench_ray.launch.handover import Started, checked_cluster, hand_over, left_to_itself
+from mlebench_ray.launch.handover import Handover, Started
 from mlebench_ray.launch.inputs import Inputs, resolve
 from mlebench_ray.locations import runtime_folder
 from mlebench_ray.plan.spec import SweepSpec
@@ -56,12 +55,11 @@ def start_sweep(spec: SweepSpec, address: str | None, warn: Warn, is_followed: b
     elif _is_complete(folder, manifest):
         return Started(folder.store.url)
 
-    connection = connect(address)
-    capacity, environment = checked_cluster(connection, inputs.out, inputs.data)
+    handover = Handover(address, inputs.out, inputs.data)
     shapes = {configuration.resources for configuration in inputs.agents}
     for shape in shapes:
-        capacity.require(shape)
-    if connection.is_embedded and any(shape.gpus for shape in shapes):
+        handover.capacity.require(shape)
+    if handover.is_embedded and any(shape.gpus for shape in shapes):
         _claim_this_machines_gpus()
 
     def store_inputs() -> None:
@@ -73,24 +71,18 @@ def start_sweep(spec: SweepSpec, address: str | None, warn: Warn, is_followed: b
                 folder.save_leaderboard(competition.id, scores)
         write_manifest(folder.store, grown)
 
-    hand_over(
-        folder,
+    return handover.start(
         store_inputs,
         is_followed,
-        data_dir=inputs.data.url,
-        capacity=replace(capacity, live=[]),
-        environment=environment,
-        is_embedded=connection.is_embedded,
         sandbox=spec.sandbox,
         allow_privileged=spec.allow_privileged,
         snapshot_every_s=spec.snapshot_every_s,
         max_concurrent=spec.max_concurrent,
         max_cost_usd=spec.max_cost,
         max_sweep_cost_usd=spec.max_sweep_cost,
-        memory={shape: shape.memory or capacity.default_memory(shape) for shape in shapes},
+        memory={shape: shape.memory or handover.capacity.default_memory(shape) for shape in shapes},
         secrets=secrets,
     )
-    return left_to_itself(folder, connection)
 
 
 def _lost_its_terminal(lease: leases.Lease) -> bool:

@@ -86,6 +86,15 @@ def test_a_request_must_fit_on_one_node_that_can_really_be_launched():
         capacity.require(Resources(36, 1, None))
 
 
+def test_attempts_without_a_gpu_ask_for_gpu_nodes_only_where_no_other_type_fits():
+    cpu, gpu = {"CPU": 16}, {"CPU": 36, "GPU": 1}
+    live = [Node("a", cpu, host="a"), Node("b", gpu, host="b")]
+    capacity = Capacity(live, [Node("cpu", cpu, count=3), Node("gpu", gpu, count=20)])
+    assert capacity.slots_for(Resources(8, 0, None)) == 6
+    assert capacity.slots_for(Resources(36, 0, None)) >= 20
+    assert capacity.slots_for(Resources(8, 1, None)) >= 20
+
+
 def charged(attempt_id, usd, number=1):
     return Try(attempt_id=attempt_id, number=number, slot="slot", node_id="node", charged_usd=usd)
 
