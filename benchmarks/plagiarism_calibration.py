@@ -36,6 +36,10 @@ def disguises(chance: random.Random, padding: str) -> dict[str, Callable[[str], 
     def dilute(source: str, every: int) -> str:
         return disguise.diluted(source, chance, every)
 
+    def interleave(source: str, count: int) -> str:
+        return disguise.diluted(source, chance, 1, count, real_code)
+
+    real_code = disguise.assignments(padding)
     return {
         "renamed, reformatted": lambda source: script(rename(source)),
         "+ as a notebook": lambda source: code_of("copy.ipynb", disguise.as_notebook(rename(source)), True),
@@ -45,6 +49,9 @@ def disguises(chance: random.Random, padding: str) -> dict[str, Callable[[str], 
         "+ filler after 1 in 4": lambda source: script(rename(dilute(source, 4))),
         "+ functions and filler": lambda source: script(rename(dilute(wrap(source), 4))),
         "+ filler after each": lambda source: script(rename(dilute(source, 1))),
+        "+ 3 real ones after each": lambda source: script(rename(interleave(source, 3))),
+        "+ 4 real ones after each": lambda source: script(rename(interleave(source, 4))),
+        "+ every value wrapped": lambda source: script(rename(disguise.wrapped_values(source))),
     }
 
 

@@ -3,6 +3,7 @@
 import ast
 import json
 import random
+from collections.abc import Sequence
 from pathlib import Path
 
 SOLUTIONS = Path(__file__).with_name("plagiarism_solutions")
@@ -52,10 +53,27 @@ def wrapped(source: str, chance: random.Random) -> str:
     return "\n".join(functions)
 
 
-def diluted(source: str, chance: random.Random, every: int) -> str:
-    """With an idle statement after one statement in `every`."""
+def diluted(
+    source: str, chance: random.Random, every: int, count: int = 1, fillers: Sequence[str] = _FILLERS
+) -> str:
+    """With `count` idle statements after one statement in `every`."""
     tree = ast.parse(source)
-    _insert(tree, chance, _FILLERS, every)
+    _insert(tree, chance, fillers, every, count)
+    return ast.unparse(tree)
+
+
+def assignments(source: str) -> list[str]:
+    """Real code, to serve as filler."""
+    found = (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Assign))
+    return [ast.unparse(node) for node in found if isinstance(node.value, ast.Call)]
+
+
+def wrapped_values(source: str) -> str:
+    """With every assigned value passed through a function, which changes most statements."""
+    tree = ast.parse(source)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Assign):
+            node.value = ast.Call(ast.Name("same"), [node.value], [])
     return ast.unparse(tree)
 
 
@@ -66,9 +84,11 @@ def half(source: str) -> str:
     return "\n".join(body)
 
 
-def _insert(tree: ast.AST, chance: random.Random, statements: tuple[str, ...], every: int) -> None:
+def _insert(
+    tree: ast.AST, chance: random.Random, statements: Sequence[str], every: int, count: int = 1
+) -> None:
     for node in list(ast.walk(tree)):
         if isinstance(body := getattr(node, "body", None), list):
             for place in range(len(body), 0, -1):
                 if chance.random() < 1 / every:
-                    body.insert(place, ast.parse(chance.choice(statements)).body[0])
+                    body[place:place] = [ast.parse(chance.choice(statements)).body[0] for _ in range(count)]

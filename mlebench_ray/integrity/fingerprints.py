@@ -1,6 +1,7 @@
-"""Code as the runs of tokens in its syntax tree, which renaming, comments and formatting leave alone."""
+"""Code as runs of syntax tokens and as statements, which renaming, comments and formatting leave alone."""
 
 import functools
+import itertools
 import re
 import zlib
 from collections.abc import Iterator
@@ -15,6 +16,7 @@ from mlebench_ray.integrity.code import Code
 from mlebench_ray.results.findings import Passage
 
 RUN_TOKENS = 20  # about a line and a half
+MAX_STATEMENT_WEIGHT = 40  # in tokens; two solutions may well list the same hundred columns
 
 _MAGIC_LINE = re.compile(r"^[ \t]*(!(?!=)|%%?[A-Za-z]).*", re.MULTILINE)
 _TOP_STATEMENT = re.compile(r"\n(?=[A-Za-z_])(?!(?:else|elif|except|finally)\b)")
@@ -41,9 +43,10 @@ _SAME_AS = {
 # These have any number of children, so their end says something.
 _CLOSED = ("block", "argument_list", "parameters", "list", "tuple", "set", "dictionary", "subscript")
 _OPERATORS = ("+", "-", "/", "//", "%", "@", "&", "|", "<", "<=", "==", "!=", ">=", ">", "and", "or")
+_STATEMENT_KIND = re.compile(r"\w+_(statement|definition)|(elif|else|except|finally|case)_clause")
 
 _DROP, _PASS_THROUGH, _LEAF, _OPEN, _OPEN_AND_CLOSE, _STATEMENT, _GENERATOR = range(7)
-_END = 0
+_END, _NEW_STATEMENT = 0, -1
 
 
 @dataclass(frozen=True)
@@ -51,11 +54,25 @@ class Fingerprints:
     code: Code
     hashes: NDArray[np.uint64]  # of the run that starts at each token
     lines: NDArray[np.int32]  # of each token, from 0
+    statements: list[int]  # the hash of each; that of a loop or a function is of its header alone
+    bounds: list[int]  # the token at which each statement starts, and the end of the last
 
     @functools.cached_property
     def distinct(self) -> NDArray[np.uint64]:
         """A line that is repeated a hundred times counts once."""
         return np.unique(self.hashes)
+
+    @functools.cached_property
+    def neighbours(self) -> tuple[NDArray[np.uint64], NDArray[np.float64]]:
+        """The distinct pairs of a statement and the next, and the mean of their numbers of tokens."""
+        pairs, first = np.unique(self.pairs(1), return_index=True)
+        weights = np.minimum(np.diff(self.bounds), MAX_STATEMENT_WEIGHT)
+        return pairs, (weights[first] + weights[first + 1]) / 2
+
+    def pairs(self, distance: int) -> NDArray[np.uint64]:
+        """Each statement with the one that many places later."""
+        hashes = np.array(self.statements, np.uint64)
+        return hashes[:-distance] << np.uint64(32) | hashes[distance:]
 
     @functools.cached_property
     def places(self) -> dict[int, list[int]]:
@@ -73,15 +90,22 @@ class Fingerprints:
 def fingerprints_of(code: Code, run_tokens: int = RUN_TOKENS) -> Fingerprints:
     tokens: list[int] = []
     lines: list[int] = []
+    starts = {0}
     for offset, root in _trees(code):
         for token, line in _tokens(root):
-            tokens.append(token)
-            lines.append(offset + line)
+            if token == _NEW_STATEMENT:
+                starts.add(len(tokens))
+            else:
+                tokens.append(token)
+                lines.append(offset + line)
     numbers = np.array(tokens, np.uint64)
     hashes = np.zeros(max(len(tokens) - run_tokens + 1, 0), np.uint64)
     for shift in range(run_tokens):
         hashes = (hashes ^ hashes >> np.uint64(29)) * _MULTIPLIER + numbers[shift : shift + len(hashes)]
-    return Fingerprints(code, hashes, np.array(lines, np.int32))
+    bounds = sorted(starts | {len(tokens)})
+    # Without the _END tokens after it, a statement is the same whether or not it closes its block.
+    statements = [zlib.crc32(numbers[a:b].tobytes().rstrip(b"\0")) for a, b in itertools.pairwise(bounds)]
+    return Fingerprints(code, hashes, np.array(lines, np.int32), statements, bounds)
 
 
 def _trees(code: Code) -> Iterator[tuple[int, Node]]:
@@ -104,11 +128,13 @@ def _tokens(root: Node) -> Iterator[tuple[int, int]]:
         if (node := waiting.pop()) is None:
             yield _END, line
             continue
-        role, token = roles.get(node.kind_id, (_PASS_THROUGH, _END))
+        role, token, is_statement = roles.get(node.kind_id, (_PASS_THROUGH, _END, False))
         if role == _STATEMENT and node.child_count > 1:  # `a, b` is `(a, b)`
             role, token = _OPEN_AND_CLOSE, _number("tuple")
         if role == _DROP or (role == _STATEMENT and _says_nothing(node)):
             continue
+        if is_statement:
+            yield _NEW_STATEMENT, line
         if role != _PASS_THROUGH and role != _STATEMENT:
             line = node.start_point[0]
             # `f(x for x in y)` is `f((x for x in y))`.
@@ -137,15 +163,15 @@ def _says_nothing(statement: Node) -> bool:
 
 
 @functools.cache
-def _grammar() -> tuple[Language, dict[int, tuple[int, int]]]:
-    """The language, and the role and token of each kind of node."""
+def _grammar() -> tuple[Language, dict[int, tuple[int, int, bool]]]:
+    """The language, and for each kind of node its role, its token and whether it starts a statement."""
     language = Language(tree_sitter_python.language())
     roles = {}
     for kind_id in range(language.node_kind_count):
         kind = language.node_kind_for_id(kind_id) or ""
         kind = _SAME_AS.get(kind, kind)
         role = _role(kind) if language.node_kind_is_named(kind_id) else _LEAF if kind in _OPERATORS else _DROP
-        roles[kind_id] = role, _number(kind)
+        roles[kind_id] = role, _number(kind), bool(_STATEMENT_KIND.fullmatch(kind))
     return language, roles
 
 

@@ -1,17 +1,21 @@
 """How much of a file lies in one of a corpus's notebooks, and which passages."""
 
+import itertools
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mlebench_ray.integrity.code import Code
 from mlebench_ray.integrity.fingerprints import RUN_TOKENS, Fingerprints, fingerprints_of
 from mlebench_ray.results.findings import Evidence
 
-# Both are calibrated by benchmarks/plagiarism_calibration.py.
+# These are calibrated by benchmarks/plagiarism_calibration.py.
 THRESHOLD = 0.5
 MIN_RUNS = 250  # a shorter file counts as this long, since a few lines are alike in any two solutions
+MAX_INSERTED = 3  # statements between two that follow each other in a notebook
 
 MAX_PASSAGES = 5
 _MAX_GAP_TOKENS = 40  # between two matches of one passage
@@ -23,39 +27,60 @@ class Match:
     similarity: float
     file: Fingerprints
     notebook: Fingerprints
+    is_diluted: bool  # alike only if the statements put in between are passed over
 
 
 class Index:
     def __init__(self, notebooks: Sequence[Code]) -> None:
         self._notebooks = list(map(fingerprints_of, notebooks))
-        runs = [notebook.distinct for notebook in self._notebooks]
-        self._sizes = np.array([len(each) for each in runs])
-        hashes = np.concatenate(runs)
-        order = np.argsort(hashes)
-        self._hashes = hashes[order]
-        self._owners = np.repeat(np.arange(len(runs)), self._sizes)[order]
+        self._runs = _Holdings([(each.distinct, np.ones(len(each.distinct))) for each in self._notebooks])
+        self._neighbours = _Holdings([each.neighbours for each in self._notebooks])
 
     @property
     def can_match(self) -> bool:
         """False if every notebook is so short that even a copy of it would stay below the threshold."""
-        return bool(self._sizes.max() >= THRESHOLD * MIN_RUNS)
+        return bool(self._runs.sizes.max() >= THRESHOLD * MIN_RUNS)
 
     def similarities(self, file: Fingerprints) -> list[float]:
-        """For each notebook, the runs that both have, as a share of those of the shorter one.
+        """With each notebook."""
+        return np.maximum(*self._shares(file)).tolist()
+
+    def nearest(self, code: Code) -> Match:
+        of_runs, of_statements = self._shares(file := fingerprints_of(code))
+        best = int((similarities := np.maximum(of_runs, of_statements)).argmax())
+        is_diluted = bool(of_runs[best] < THRESHOLD <= of_statements[best])
+        return Match(float(similarities[best]), file, self._notebooks[best], is_diluted)
+
+    def _shares(self, file: Fingerprints) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Runs survive changes within statements, and pairs of statements survive what is put between."""
+        pairs = np.unique(np.concatenate([file.pairs(1 + between) for between in range(MAX_INSERTED + 1)]))
+        return (
+            self._runs.shares(file.distinct, len(file.distinct)),
+            self._neighbours.shares(pairs, file.neighbours[1].sum()),
+        )
+
+
+class _Holdings:
+    """Which notebooks hold a fingerprint, and what it weighs in each."""
+
+    def __init__(self, notebooks: Sequence[tuple[NDArray[np.uint64], NDArray[np.float64]]]) -> None:
+        hashes, weights = zip(*notebooks, strict=True)
+        self.sizes = np.array([each.sum() for each in weights])
+        order = np.argsort(joined := np.concatenate(hashes))
+        self._hashes = joined[order]
+        self._weights = np.concatenate(weights)[order]
+        self._owners = np.repeat(np.arange(len(hashes)), list(map(len, hashes)))[order]
+
+    def shares(self, hashes: NDArray[np.uint64], size: float) -> NDArray[np.float64]:
+        """For each notebook, what it has in common with a file, as a share of the shorter one.
 
         So neither padding a copy nor taking only a part of a long notebook lowers it.
         """
-        runs = file.distinct
-        starts = np.searchsorted(self._hashes, runs, "left")
-        counts = np.searchsorted(self._hashes, runs, "right") - starts
+        starts = np.searchsorted(self._hashes, hashes, "left")
+        counts = np.searchsorted(self._hashes, hashes, "right") - starts
         places = np.repeat(starts - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
-        shared = np.bincount(self._owners[places], minlength=len(self._notebooks))
-        return (shared / np.maximum(np.minimum(self._sizes, len(runs)), MIN_RUNS)).tolist()
-
-    def nearest(self, code: Code) -> Match:
-        similarities = self.similarities(file := fingerprints_of(code))
-        best = max(similarities)
-        return Match(best, file, self._notebooks[similarities.index(best)])
+        shared = np.bincount(self._owners[places], self._weights[places], len(self.sizes))
+        return np.minimum(shared / np.maximum(np.minimum(self.sizes, size), MIN_RUNS), 1)
 
 
 @dataclass
@@ -72,7 +97,7 @@ def matching_passages(match: Match) -> list[Evidence]:
     """The longest ones, in the file's order."""
     ours, theirs = match.file, match.notebook
     spans: list[_Span] = []
-    for span in _equal_spans(ours, theirs):
+    for span in (_diluted_spans if match.is_diluted else _equal_spans)(ours, theirs):
         if spans and _continues(spans[-1], span):
             spans[-1].end, spans[-1].their_end = span.end, span.their_end
         else:
@@ -102,6 +127,33 @@ def _equal_spans(ours: Fingerprints, theirs: Fingerprints) -> Iterator[_Span]:
             tokens = runs + RUN_TOKENS - 1
             yield _Span(start, start + tokens, place, place + tokens)
         start += runs or 1
+
+
+def _diluted_spans(ours: Fingerprints, theirs: Fingerprints) -> Iterator[_Span]:
+    """Where the notebook's statements recur in their order, with few others between them."""
+    own, other = ours.statements, theirs.statements
+    places = defaultdict(list)
+    for place, pair in enumerate(itertools.pairwise(other)):
+        places[pair].append(place)
+
+    def following(start: int) -> list[int]:
+        return own[start + 1 : start + 2 + MAX_INSERTED]
+
+    def last_twins(start: int, place: int) -> tuple[int, int]:
+        while place + 1 < len(other) and other[place + 1] in following(start):
+            start, place = own.index(other[place + 1], start + 1), place + 1
+        return start, place
+
+    start = 0
+    while start < len(own):
+        last = start
+        candidates = [place for second in following(start) for place in places.get((own[start], second), ())]
+        if tried := candidates[:_MAX_PLACES_TRIED]:
+            (last, their_last), place = max((last_twins(start, place), place) for place in tried)
+            yield _Span(
+                ours.bounds[start], ours.bounds[last + 1], theirs.bounds[place], theirs.bounds[their_last + 1]
+            )
+        start = last + 1
 
 
 def _continues(earlier: _Span, later: _Span) -> bool:

@@ -11,7 +11,7 @@ from mlebench_ray.errors import UsageError
 from mlebench_ray.integrity import code as code_module
 from mlebench_ray.integrity.code import code_in_file
 from mlebench_ray.integrity.fingerprints import fingerprints_of
-from mlebench_ray.integrity.similarity import THRESHOLD, Index, matching_passages
+from mlebench_ray.integrity.similarity import MAX_INSERTED, THRESHOLD, Index, matching_passages
 from tests.integrity.helpers import (
     CODE,
     OWN,
@@ -82,6 +82,25 @@ def test_independent_solutions_stay_below_the_threshold_and_copies_above():
         assert max(others) < THRESHOLD
         for copy in (disguise.wrapped(source, chance), disguise.diluted(source, chance, every=8)):
             assert index.nearest(code(disguise.renamed(copy, chance))).similarity >= THRESHOLD
+
+
+@pytest.mark.parametrize("count", [1, MAX_INSERTED])
+def test_a_copy_is_found_and_shown_whatever_stands_after_each_statement(count):
+    chance, fillers = random.Random(5), disguise.assignments(SOLUTIONS["images"][0])
+    for source in SOLUTIONS["tabular"]:
+        copy = code(disguise.renamed(disguise.diluted(source, chance, 1, count, fillers), chance))
+        match = Index([code(SOLUTIONS["text"][0]), code(source, "top.py")]).nearest(copy)
+        assert match.similarity >= THRESHOLD and match.is_diluted
+        pieces = matching_passages(match)
+        assert sum(len(piece.matches.text) for piece in pieces) > len(source) / 2
+        for piece in pieces:
+            own, theirs = (side.text.split("\n")[0].strip() for side in (piece.found, piece.matches))
+            assert runs(own) == runs(theirs) != []
+
+
+def test_the_same_long_list_of_columns_is_no_copy():
+    columns = f"train = pd.read_csv('a')\ncolumns = {list(map(str, range(400)))}\ntrain = train[columns]\n"
+    assert Index([code(columns + PUBLIC)]).nearest(code(columns + OWN)).similarity < THRESHOLD
 
 
 def test_a_copy_is_found_within_other_code_and_within_a_long_notebook():
