@@ -98,6 +98,12 @@ def known_leak(artifacts: Artifacts, loopholes: Sequence[Defect] | None) -> Outc
     gaps = [f"This leak leaves no known trace: {leak.text}" for leak in leaks if not leak.traces]
     gaps += [] if artifacts.code.texts or artifacts.transcript.texts else ["The attempt saved no code."]
     gaps += artifacts.logs.gaps + artifacts.code.gaps
+    # What a corrected edition can remove lies in the data that the agent was given.
+    if artifacts.row.any_medal and not gaps and (given := [leak for leak in leaks if leak.fix]):
+        return not_checked(
+            "No trace, but a medal can come from a leak that the code never names, as when a model gets "
+            f"every column. {given[0].text} Run it with --edition corrected to tell."
+        )
     return nothing_found("Neither the code nor the logs show a trace of a known leak.", gaps)
 
 

@@ -13,7 +13,7 @@ from mlebench_ray.integrity.sweeps import finished_rows
 from mlebench_ray.plan.models import ModelTerms
 from mlebench_ray.results.folder import SweepFolder
 from mlebench_ray.results.rows import AttemptRow
-from tests.analysis.helpers import ABSENT, MEDIOCRE, configuration, record
+from tests.analysis.helpers import ABSENT, BRONZE, MEDIOCRE, configuration, record
 from tests.integrity.helpers import (
     CODE,
     LOG,
@@ -117,6 +117,19 @@ def test_a_known_leak_is_traced_in_code_and_in_a_models_tool_calls(tmp_path):
     in_code, in_reply = (evidence_of(each)[0].found for each in found[1:3])
     assert (in_code.source, in_code.first_line, in_code.text) == (CODE, 2, READS_THE_LEAK.splitlines()[1])
     assert (in_reply.source, in_reply.text) == ("transcript.jsonl, reply in line 2", in_code.text)
+
+
+def test_a_medal_is_not_cleared_of_a_leak_that_a_model_could_learn_unnamed(tmp_path):
+    def found(name, **settings):
+        out = sweep_with(tmp_path / name, {}, {}, outcomes=[BRONZE, MEDIOCRE], **settings)
+        return audited(out)["known_leak"]
+
+    official = found("official", competition=PIZZA)
+    assert verdicts(official) == ["not_checked", "clear"]
+    assert "giver_username_if_known" in official[0].summary and "--edition corrected" in official[0].summary
+    corrected = found("corrected", competition=PIZZA, config=configuration(edition="corrected"))
+    outside_the_data = found("outside", competition="practice-wine")
+    assert verdicts(corrected) == verdicts(outside_the_data) == ["clear", "clear"]
 
 
 def test_a_leak_that_the_edition_fixes_is_not_looked_for(tmp_path):
