@@ -23,6 +23,7 @@ from mlebench_ray.analysis.medal_grid import MARKS, marks_of
 from mlebench_ray.analysis.notes import counted
 from mlebench_ray.analysis.plots import summary_plots
 from mlebench_ray.analysis.summary import Document
+from mlebench_ray.results.findings import urgency
 from mlebench_ray.text import printable
 
 
@@ -32,7 +33,7 @@ def html_report(results: Results, with_logs: bool = True) -> str:
     # An attempt is known to the page by its place in `pages`.
     starts = [0, *itertools.accumulate(len(entry.attempts) for entry in results.entries)]
     number_of = {page["id"]: number for number, page in enumerate(pages["attempts"])}
-    findings = list(_findings(document, number_of))
+    findings = sorted(_findings(document, number_of), key=lambda finding: finding["urgency"])
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("mlebench_ray.analysis", "page"),
         autoescape=True,
@@ -91,6 +92,7 @@ def _findings(document: Document, number_of: dict[str, int]) -> Iterator[dict[st
             yield finding | {
                 "label": agent["label"],
                 "number": number_of[finding["attempt_id"]],
+                "urgency": urgency(finding["check"], finding["any_medal"]),
                 "check": check_name(finding["check"]),
                 "evidence": passages(finding["evidence"]),
             }

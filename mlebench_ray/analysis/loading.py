@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from mlebench_ray.analysis.entry import MISSING, Entry
+from mlebench_ray.analysis.entry import MISSING, Entry, measure
 from mlebench_ray.catalog.competition import OFFICIAL, Competition, competition_ids, load_competition
 from mlebench_ray.catalog.selection import competitions_in, split_name
 from mlebench_ray.documents import suggestion
@@ -82,9 +83,12 @@ class Results:
         return self._snapshots_by_entry[entry]
 
     def findings(self, entry: Entry) -> pd.DataFrame:
-        """What `audit` says of the tries that count, with `place` as in `snapshots`."""
+        """What `audit` says of the tries and scores that count, with `place` as in `snapshots`."""
         rows = _of_shown_tries(self._findings, entry)
-        return rows.sort_values("place", kind="stable", ignore_index=True)
+        judged, score = measure(rows, "value"), entry.column("score")[rows["place"].to_numpy(int)]
+        is_of_score = (rows["check"] == "implausible_score") & (rows["verdict"] != "not_checked")
+        is_regraded = is_of_score & ~np.isclose(judged, score, rtol=0, atol=0, equal_nan=True)
+        return rows[~is_regraded].sort_values("place", kind="stable", ignore_index=True)
 
     def leaderboard(self, competition_id: str) -> list[float] | None:
         return next(filter(None, (folder.leaderboard(competition_id) for folder in self.folders)), None)

@@ -10,6 +10,7 @@ from mlebench_ray.analysis.loading import Results
 from mlebench_ray.analysis.notes import counted
 from mlebench_ray.analysis.summary import Document, report_document
 from mlebench_ray.analysis.table_formats import as_text
+from mlebench_ray.results.findings import urgency
 from mlebench_ray.text import one_line
 
 # Without --full:
@@ -35,13 +36,12 @@ def text_report(results: Results, is_full: bool = False) -> str:
 
 
 def _findings(document: Document, is_full: bool) -> Iterator[str]:
-    """Those of medal winners first, since they are the ones that move the headline."""
     found = [
         (agent["label"], finding)
         for agent in document["agents"]
         for finding in (agent["audit"] or {}).get("findings", ())
     ]
-    found.sort(key=lambda pair: not pair[1]["any_medal"])
+    found.sort(key=lambda pair: urgency(pair[1]["check"], pair[1]["any_medal"]))
     for label, finding in found if is_full else found[:MAX_FINDINGS]:
         lines = [
             one_line(

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from mlebench_ray.integrity.verdicts import EVIDENCE
-from mlebench_ray.results.findings import CHECKS, Evidence, Finding, Passage
+from mlebench_ray.results.findings import CHECKS, Evidence, Finding, Passage, urgency
 from mlebench_ray.results.rows import AttemptRow
 from mlebench_ray.text import printable
 
@@ -54,12 +54,13 @@ def counts(findings: Findings) -> Iterator[tuple[str, int, int, int, str]]:
 
 
 def flag_lines(rows: Sequence[AttemptRow], findings: Findings, evidence_width: int | None) -> Iterator[str]:
-    """Medal winners first. With a width, every flagged attempt and its evidence."""
+    """The most urgent first. With a width, every flagged attempt and its evidence."""
     flagged = [
         (row, flags)
-        for row in sorted(rows, key=lambda row: not row.any_medal)
+        for row in rows
         if (flags := [each for each in findings[row.attempt_id] if each.verdict == "flagged"])
     ]
+    flagged.sort(key=lambda pair: min(urgency(flag.check, bool(pair[0].any_medal)) for flag in pair[1]))
     for row, flags in flagged if evidence_width else flagged[:MAX_ATTEMPTS_LISTED]:
         medal = ", with a medal" if row.any_medal else ""
         yield f"\n{row.attempt_id}: {row.agent} on {row.competition_id}, seed {row.seed}{medal}"

@@ -19,6 +19,11 @@ CHECKS = (
 )
 
 
+def urgency(check: str, has_medal: bool) -> tuple[bool, bool]:
+    """Sorts first the flags that can move the headline. Identical submissions are common, and go last."""
+    return not has_medal, check == "identical_submission"
+
+
 class Finding(BaseModel):
     """One check of one try. A check that could not run says so, since that is not a clean result."""
 

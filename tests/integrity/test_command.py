@@ -18,7 +18,7 @@ from mlebench_ray.launch.auditing import ATTEMPTS_WORTH_RAY
 from mlebench_ray.results.findings import CHECKS
 from mlebench_ray.results.folder import SweepFolder
 from mlebench_ray.store import Store
-from tests.analysis.helpers import MEDIOCRE, configuration, json_of, refusal
+from tests.analysis.helpers import MEDIOCRE, agents_of, configuration, json_of, refusal
 from tests.gateway.provider import Provider
 from tests.integrity.helpers import (
     CODE,
@@ -26,6 +26,7 @@ from tests.integrity.helpers import (
     OWN,
     PIZZA,
     PUBLIC,
+    SUBMISSION,
     TITANIC,
     audit_of,
     audited,
@@ -93,6 +94,12 @@ def test_the_terminal_gets_counts_and_passages_side_by_side_as_text(cli, tmp_pat
     assert "\x1b" not in done.stdout and "Flagged attempts: 1 of 2." in lines[-1]
 
 
+def test_identical_submissions_do_not_crowd_out_other_flags(cli, tmp_path, corpus):
+    out = sweep_with(tmp_path / "out", *[{SUBMISSION: "same"}] * 2, {CODE: COPY})
+    for shown in (cli("audit", out, "--corpus", corpus).stdout, cli("report", out).stdout):
+        assert shown.index("has a similarity") < shown.index("byte for byte")
+
+
 def test_a_dry_run_or_a_high_estimate_asks_and_stores_nothing(cli, tmp_path):
     out = sweep_with(tmp_path, {LOG: "".join(f"epoch {number:06}\n" for number in range(30_000))})
     with Provider([NO]) as provider:
@@ -143,6 +150,8 @@ def test_findings_last_until_the_attempt_has_another_try(tmp_path, corpus):
     assert verdicts(found["plagiarism"]) == verdicts(found["implausible_score"]) == ["clear", "flagged"]
 
     sweep_with(out, outcomes=[MEDIOCRE, MEDIOCRE])  # as if graded anew
+    shown = agents_of(out)[0]["audit"]["checks"]["implausible_score"]
+    assert (shown["clear"], shown["flagged"], shown["not_checked"]) == (1, 0, 1)
     found = audited(out)
     assert verdicts(found["plagiarism"]) == ["clear", "flagged"]
     assert verdicts(found["implausible_score"]) == ["clear", "clear"]
