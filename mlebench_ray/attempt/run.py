@@ -151,15 +151,17 @@ class _Attempt:
         collected = collect(self.workspace, self.artifacts, self.secrets, make_room=crowded)
         self.log.upload()
         self.outside.save(self.artifacts)
-        failed = outcome.status == "agent_error" or not collected.submission_saved
+        outcome.submission_saved = collected.submission_saved
+        outcome.submission_problem = collected.submission_problem
         if disk.filled_by_agent:
             outcome.notes.append("The agent filled the node's disk.")
         elif crowded:
-            if failed and outcome.status not in ("cancelled", "out_of_memory"):
-                raise disk.fault()
-            outcome.notes.append("The node's disk was full for a time, through no fault of the agent.")
-        outcome.submission_saved = collected.submission_saved
-        outcome.submission_problem = collected.submission_problem
+            note = "The node's disk was full for a time, through no fault of the agent."
+            _own_up(outcome, disk.fault(), note)
+        try:
+            find_gpus([gpu.id for gpu in self.gpus if gpu.uuid])
+        except NodeFault as fault:
+            _own_up(outcome, fault, "A GPU no longer answered when the agent ended.")
         outcome.gpu_model = ", ".join(sorted({gpu.model for gpu in self.gpus if gpu.model})) or None
         outcome.validations = self.validator.calls
         outcome.notes += [*self._notes(outcome), *collected.notes]
@@ -178,3 +180,11 @@ class _Attempt:
         if self.snapshots and self.snapshots.count == MAX_SNAPSHOTS:
             notes.append(f"Snapshots ended at the limit of {MAX_SNAPSHOTS}.")
         return notes
+
+
+def _own_up(outcome: Outcome, fault: NodeFault, note: str) -> None:
+    """The node let the agent down. That is our fault if the agent then failed, and otherwise worth a note."""
+    failed = outcome.status == "agent_error" or not outcome.submission_saved
+    if failed and outcome.status not in ("cancelled", "out_of_memory"):
+        raise fault
+    outcome.notes.append(note)

@@ -69,8 +69,12 @@ def verify_gpus(sandbox: Sandbox, gpus: Sequence[Gpu]) -> None:
 def _find_gpu(gpu_id: str, nvml: Any, dev: Path) -> Gpu:
     count = nvml.nvmlDeviceGetCount()
     if gpu_id.isdecimal():
-        if int(gpu_id) >= count:
+        if int(gpu_id) >= max(count, present := len(list(dev.glob("nvidia[0-9]*")))):
             return Gpu(gpu_id)
+        if int(gpu_id) >= count:
+            raise NodeFault(
+                f"The NVIDIA driver finds only {count} of this machine's {present} GPUs; {_CURE}."
+            )
         handle = nvml.nvmlDeviceGetHandleByIndex(int(gpu_id))
     else:
         handle = _handle_by_uuid(gpu_id, count, nvml)

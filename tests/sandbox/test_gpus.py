@@ -6,6 +6,7 @@ from pathlib import Path
 import pynvml
 import pytest
 
+from mlebench_ray.attempt import run
 from mlebench_ray.errors import NodeFault
 from mlebench_ray.sandbox.choice import BACKENDS
 from mlebench_ray.sandbox.gpus import find_gpus, verify_gpus
@@ -66,12 +67,13 @@ def test_gpus_beyond_the_hardware_are_logical(machine, tmp_path):
     [
         ("0", Nvml(failing="nvmlInit"), "driver does not answer"),
         ("0", Nvml(devices=()), "finds none"),
+        ("1", Nvml(devices=[(FIRST, 2)]), "finds only 1 of this machine's 2"),
         ("0", Nvml(failing="nvmlDeviceGetUUID"), "GPU 0 does not answer"),
         ("0", Nvml(devices=[(FIRST, 5)]), "nvidia5 is missing"),
         ("GPU-a", Nvml(), "no single whole GPU"),
         ("MIG-1234", Nvml(), "no single whole GPU"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_hardware_that_cannot_be_used_is_our_fault(machine, gpu_id, nvml, cause):
     with pytest.raises(NodeFault, match=cause):
@@ -128,3 +130,20 @@ def test_logical_gpus_run_and_are_renumbered(isolated):
     outcome = isolated.run("echo $CUDA_VISIBLE_DEVICES; ls /dev | grep nvidia; true", gpu_ids=["98", "99"])
     assert (isolated.log, outcome.gpu_model) == ("0,1\n", None)
     assert outcome.notes == ["No hardware stands behind GPU 98, 99."]
+
+
+def test_a_gpu_that_is_lost_is_our_fault_if_the_agent_then_fails(trial_on, machine, monkeypatch):
+    trial, nvml = trial_on("process"), Nvml()
+    monkeypatch.setattr(run, "find_gpus", lambda ids: find_gpus(ids, nvml, machine))
+    monkeypatch.setattr(run, "verify_gpus", lambda *_: None)
+
+    def attempt(script, failing):
+        nvml.failing = None
+        return trial.run(script, gpu_ids=["0"], on_start=lambda: setattr(nvml, "failing", failing))
+
+    submit, lost = "echo a > submission/submission.csv", "nvmlDeviceGetHandleByIndex"
+    assert attempt(f"{submit}; exit 1", None).status == "agent_error"
+    assert attempt(submit, lost).notes == ["A GPU no longer answered when the agent ended."]
+    for script in (f"{submit}; exit 1", "true"):
+        with pytest.raises(NodeFault, match="GPU 0 does not answer"):
+            attempt(script, lost)
