@@ -15,6 +15,8 @@ from aiohttp.typedefs import Handler
 from mlebench_ray.attempt.pacing import Pace
 from mlebench_ray.units import KIB
 
+IDLE_S = 75  # then a connection is closed, since a sandbox has only so many
+
 Server = Callable[[socket.socket], contextlib.AbstractAsyncContextManager[None]]
 
 
@@ -54,6 +56,7 @@ async def web_server(app: web.Application, listener: socket.socket, pace: Pace) 
         app,
         access_log=None,
         logger=silent,
+        keepalive_timeout=IDLE_S,
         shutdown_timeout=0.01,
         auto_decompress=False,
         read_bufsize=256 * KIB,

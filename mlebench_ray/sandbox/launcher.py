@@ -19,7 +19,9 @@ import threading
 
 MAX_MESSAGE_BYTES = 1 << 20
 MAX_CONNECTIONS_PER_PORT = 128
+LINGER_S = 5  # for an agent to close its end of a connection that ours has closed
 MAX_DESCRIPTORS = 64
+MAX_OPEN_FILES = 1 << 16
 _PR_SET_DUMPABLE, _PR_CAPBSET_DROP, _PR_SET_CHILD_SUBREAPER = 4, 24, 36
 _CAPABILITY_VERSION_3 = 0x20080522
 
@@ -120,6 +122,9 @@ class Launcher:
             signal.signal(number, signal.SIG_DFL)
         os.sched_setaffinity(0, self.setup["cores"])
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        # A login shell's 1,024 are too few for data loaders that pass tensors as descriptors.
+        most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (min(MAX_OPEN_FILES, most_files), most_files))
         if tasks := self.setup["max_tasks"]:
             with contextlib.suppress(ValueError):  # the inherited limit is lower still
                 resource.setrlimit(resource.RLIMIT_NPROC, (tasks, tasks))
@@ -188,6 +193,9 @@ def forward(listener: socket.socket, target: str) -> None:
             upstream = threading.Thread(target=pump, args=(inside, outside), daemon=True)
             upstream.start()
             pump(outside, inside)
+            upstream.join(LINGER_S)
+            with contextlib.suppress(OSError):  # or a client's pool of idle connections keeps every place
+                inside.shutdown(socket.SHUT_RD)
             upstream.join()
         places.release()
 

@@ -16,7 +16,7 @@ LONGEST_PAUSE_S = 0.25
 FASTEST_GROWTH_PER_CORE = 4 * GIB  # in a second
 _EXACT_SHARE_OF_TIME = 0.03
 _RESIDENT = re.compile(rb"^(?:RssAnon|RssShmem|VmSwap):\s+(\d+)", re.MULTILINE)
-_PROPORTIONAL = re.compile(rb"^(Pss_Anon|Pss_Shmem|SwapPss):\s+(\d+)", re.MULTILINE)
+_PROPORTIONAL = re.compile(rb"^(Pss|Pss_Anon|Pss_Shmem|SwapPss):\s+(\d+)", re.MULTILINE)
 _SHARED_MAPPING = re.compile(rb"^\S+ ...s \S+ (\S+) .*\n(?:[A-Z].*\n)*?Pss:\s+(\d+)", re.MULTILINE)
 
 
@@ -59,12 +59,15 @@ class MemoryWatch:
         for pid, parent in self._tree.parents().items():
             rollups[pid] = rollup = _read(pid, "smaps_rollup")
             sizes = {name: int(size) * KIB for name, size in _PROPORTIONAL.findall(rollup)}
-            if b"Pss_Anon" not in sizes:  # an old kernel, or a process that we may not inspect
+            if not sizes:  # a process that we may not inspect
                 total += _resident(pid)
             elif rollup != rollups.get(parent):  # between vfork and exec, a child is its parent's memory
-                total += sum(sizes.values())
-                if shm and sizes[b"Pss_Shmem"]:
-                    total -= min(self._mapped_from_shm(pid), sizes[b"Pss_Shmem"])
+                whole = sizes.pop(b"Pss")
+                # Before Linux 5.3 there is only the whole, which has the pages of files in it.
+                own = sum(sizes.values()) if b"Pss_Anon" in sizes else min(whole, _resident(pid))
+                total += own
+                if shm and (shared := sizes.get(b"Pss_Shmem", own)):
+                    total -= min(self._mapped_from_shm(pid), shared)
         return total
 
     def _shm_bytes(self) -> int:

@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import resource
 import socket
 import sys
 import threading
@@ -14,6 +16,7 @@ from mlebench_ray.attempt.outcome import Outcome
 from mlebench_ray.attempt.supervise import GRACE_S
 from mlebench_ray.errors import NodeFault
 from mlebench_ray.locations import node_folder
+from mlebench_ray.sandbox import launcher, memory
 from mlebench_ray.sandbox.choice import BACKENDS
 from mlebench_ray.units import MIB
 from tests.attempt.helpers import eventually, processes_named, python, unique_name
@@ -162,7 +165,11 @@ def test_the_memory_cap_covers_the_whole_tree(trial):
     assert outcome.peak_memory_bytes > 180 * MIB
 
 
-def test_shared_pages_count_once(trial):
+@pytest.mark.parametrize("kernel", ["this", "before-5.3"])
+def test_shared_pages_count_once(trial, monkeypatch, kernel):
+    if kernel != "this":
+        read = memory._read
+        monkeypatch.setattr(memory, "_read", lambda *file: re.sub(rb"Pss_.*\n", b"", read(*file)))
     source = """
 import os, subprocess, tempfile, time, mmap
 held = b'x' * (70 << 20)
@@ -212,6 +219,16 @@ def test_an_inherited_nice_value_is_undone_where_permitted(trial):
     with ThreadPoolExecutor(1) as thread:
         expected, found = thread.submit(as_a_ray_worker).result()
     assert 0 <= int(found) <= expected  # what a daemon starts inherits nothing from us
+
+
+def test_the_callers_soft_limit_on_open_files_is_not_the_agents(trial):
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (1000, hard))
+    try:
+        found, most = map(int, trial.output("ulimit -Sn; ulimit -Hn").split())
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
+    assert found == min(launcher.MAX_OPEN_FILES, most) > 1000
 
 
 def test_extra_ports_and_mounts(trial, log, tmp_path, monkeypatch):

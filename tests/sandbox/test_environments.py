@@ -15,7 +15,7 @@ import pytest
 
 from mlebench_ray.catalog.software import Tools
 from mlebench_ray.errors import InfraFault, NodeFault, SweepFault
-from mlebench_ray.sandbox import environments
+from mlebench_ray.sandbox import building, environments
 from mlebench_ray.sandbox.building import Stopped, run_step
 from mlebench_ray.sandbox.choice import bubblewrap_problem
 from mlebench_ray.sandbox.environments import Recipe, ensure_environment
@@ -202,6 +202,15 @@ def test_a_cancelled_build_leaves_nothing(source):
         assert isinstance(building.exception(), Stopped)
     eventually(lambda: not processes_named(name))
     assert built() == []
+
+
+def test_a_step_that_takes_too_long_is_ended_with_all_that_it_started(monkeypatch):
+    monkeypatch.setattr(building, "STEP_LIMIT_S", 1)
+    name = unique_name()
+    command = ["bash", "-c", f"(exec -a {name} sleep 300) & wait"]
+    with pytest.raises(NodeFault, match="Building it took over 1s"):
+        run_step("it", command, threading.Event(), hopeless=environments._HOPELESS)
+    eventually(lambda: not processes_named(name))
 
 
 def test_a_python_that_uv_installed_is_reached_without_its_link(source, tmp_path, monkeypatch):

@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mlebench_ray.attempt import supervise
 from mlebench_ray.errors import NodeFault
-from mlebench_ray.sandbox import access
+from mlebench_ray.sandbox import access, engine, launched
 from mlebench_ray.sandbox.cgroup import VARIABLE, delegated_cgroup
 from mlebench_ray.sandbox.choice import BACKENDS
 from mlebench_ray.sandbox.claims import claim
@@ -38,6 +39,35 @@ def test_a_claim_lasts_as_long_as_its_block(tmp_path, monkeypatch):
             assert first != second
         with claim("uid", access.free_uid) as third:
             assert third == second
+
+
+def test_a_node_has_only_so_many_user_ids_for_agents():
+    with pytest.raises(NodeFault, match="All 478 user ids for agents are in use"):
+        access.free_uid(list(access.AGENT_UIDS))
+
+
+def test_a_sandbox_that_does_not_answer_is_our_fault(trial_on, log, monkeypatch):
+    with BACKENDS["process"](trial_on("process").spec(log)) as sandbox, monkeypatch.context() as patch:
+        patch.setattr(launched, "REPLY_TIMEOUT_S", 0.05)
+        with pytest.raises(NodeFault, match=r"gave no answer in 0\.05 s"):
+            sandbox.check(["sleep", "1"])
+
+
+def test_an_engine_that_does_not_answer_is_our_fault(monkeypatch):
+    monkeypatch.setattr(engine, "CALL_TIMEOUT_S", 0.05)
+    with pytest.raises(NodeFault, match=r"gave no answer in 0\.05 s"):
+        engine.Engine("sleep", is_podman=False, is_rootless=False).call("300")
+
+
+def test_processes_that_outlast_sigkill_are_our_fault(trial_on, monkeypatch):
+    """A kill that does nothing stands in for a process stuck in a driver."""
+    monkeypatch.setattr(launched.LaunchedSandbox, "kill", lambda _: None)
+    monkeypatch.setattr(supervise, "CANCEL_GRACE_S", 0.05)
+    monkeypatch.setattr(supervise, "KILL_PATIENCE_S", 0.05)
+    trial = trial_on("process")
+    with pytest.raises(NodeFault, match="survive SIGKILL"):
+        script = "trap '' TERM; ./validate_submission.sh instructions.txt; sleep 100"
+        trial.run(script, validate=lambda _: trial.stop.set())
 
 
 def test_a_large_folder_is_made_readable_to_its_last_file(tmp_path):
