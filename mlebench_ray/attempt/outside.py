@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from mlebench_ray.attempt.gateway.failures import Patience
-from mlebench_ray.attempt.gateway.providers import MIN_KEY_LENGTH, VARIABLES
+from mlebench_ray.attempt.gateway.providers import MIN_KEY_LENGTH, VARIABLES, Provider
 from mlebench_ray.attempt.gateway.server import Gateway
 from mlebench_ray.attempt.journal import Journal
 from mlebench_ray.attempt.outcome import Outcome, Spend, Status
@@ -61,7 +61,11 @@ class Outside:
 
     @property
     def values_to_redact(self) -> list[str]:
-        keys = [self._request.secrets.get(name, "") for name in VARIABLES if name.endswith("_KEY")]
+        variables = self._request.secrets
+        keys = [variables.get(name, "") for name in VARIABLES if name.endswith("_KEY")]
+        keys += [
+            key for model in self._request.models.models for key in Provider.of(model, variables).secrets
+        ]
         return [*self.agents_secrets.values(), *(key for key in keys if len(key) >= MIN_KEY_LENGTH)]
 
     @property

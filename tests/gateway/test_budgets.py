@@ -1,5 +1,6 @@
 """Dollars and limits. With the bench's prices, a scripted call takes 120 tokens and 20 cents."""
 
+import contextlib
 import subprocess
 import sys
 import threading
@@ -76,6 +77,16 @@ def test_a_provider_that_reports_no_usage_gives_unknown_and_still_meets_the_limi
         statuses = [b.post().status_code for _ in range(6)]
     assert (statuses[0], statuses[-1]) == (200, 402)
     assert (b.spend.input_tokens, b.spend.cost_usd) == (None, None)
+
+
+def test_streams_that_all_break_still_meet_a_limit_in_dollars():
+    with bench([Reply("onetwo", break_off=True)], max_cost_usd=2) as b:
+        for _ in range(20):
+            with contextlib.suppress(httpx2.TransportError):
+                b.post(stream=True)
+    assert 1 < len(b.provider.calls) < 20
+    assert (b.gateway.meter.ending, b.spend.cost_usd) == ("budget_exhausted", None)
+    assert b.spend.charged_usd >= 2
 
 
 def test_one_model_without_a_price_makes_the_cost_unknown_but_not_the_tokens():

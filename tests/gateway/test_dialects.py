@@ -71,7 +71,8 @@ def test_a_broken_stream_is_broken_for_the_agent_and_its_usage_unknown(dialect):
     assert b.spend.charged_usd > 0.2
     assert [line["complete"] for line in b.transcript] == [False, True]
     assert b.gateway.notes() == [
-        "Calls whose usage the provider did not report: 1. The others took 100 input and 20 output tokens."
+        "Calls whose usage the provider did not report: 1. "
+        "The others took 100 input and 20 output tokens, for $0.20."
     ]
 
 

@@ -2,6 +2,7 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import unquote
 
 import pytest
 
@@ -67,6 +68,20 @@ def test_a_secret_that_the_agent_tells_the_model_is_not_stored(trial):
     assert transcript(trial)[0]["request"]["messages"][0]["content"] == "[redacted]"
     assert "The model '[redacted]' is not declared" in outcome.notes[0]
     assert "hf_0" not in trial.text("transcript.jsonl")
+
+
+def test_a_key_in_the_providers_url_is_neither_shown_nor_stored(trial):
+    query = "api-version=2025-04-01-preview&token=0123%2B456789abcdef"
+
+    def script(call):
+        return Failure(400, f"No {query}.") if call.number else f"Got {unquote(query)}."
+
+    with Provider(script, key=None) as provider:
+        secrets = {"OPENAI_BASE_URL": f"{provider.url}/v1?{query}"}
+        agent = ASK.replace("-sSf", "-sS") + "ask; ask; echo 0123+456789abcdef > logs/found"
+        outcome = trial.run(agent, models=ModelTerms(**TERMS), secrets=secrets)
+    assert trial.log.count("api-version=2025-04-01-preview&token=[redacted].") == 2
+    assert "456789abcdef" not in str([*map(trial.text, trial.artifacts.list()), outcome])
 
 
 @pytest.mark.parametrize("limit", [{"max_cost_usd": 0.5}, {"max_tokens": 300}])

@@ -101,9 +101,10 @@ class Meter:
     def notes(self) -> list[str]:
         notes = [f"{what}: {self._counts[what]}. The last: {text}" for what, text in self._last_error.items()]
         if unknown := self._counts["unknown"]:
+            cost = "" if self._known.cost_usd is None else f", for ${self._known.cost_usd:,.2f}"
             notes.append(
                 f"Calls whose usage the provider did not report: {unknown}. The others took "
-                f"{self._known.input_tokens} input and {self._known.output_tokens} output tokens."
+                f"{self._known.input_tokens} input and {self._known.output_tokens} output tokens{cost}."
             )
         if unpriced := [model for model in self._tariffs if self._counts[f"unpriced {model}"]]:
             notes.append(f"No price is known for {', '.join(unpriced)}; give --price.")

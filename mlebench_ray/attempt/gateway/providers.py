@@ -6,6 +6,7 @@ import re
 import urllib.request
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from yarl import URL
 
@@ -17,6 +18,7 @@ OFFICIAL_URLS = {"openai": "https://api.openai.com/v1", "anthropic": "https://ap
 VARIABLES = frozenset(f"{name.upper()}_{kind}" for name in PROVIDERS for kind in ("BASE_URL", "API_KEY"))
 # A shorter key is a self-hosted server's word, such as "ollama", and masking it would alter replies.
 MIN_KEY_LENGTH = 12
+_NAME_OF_KEY = re.compile("key|token|secret|sig|code|auth|pass|credential", re.IGNORECASE)
 _ABBREVIATED_KEY = re.compile(rb"(?<![\w-])sk-[\w-]{0,40}(\*{3,200}|\.{3})[\w-]{0,40}")
 
 
@@ -49,6 +51,14 @@ class Provider:
             raise UsageError(f"{key_name} holds a space, a quote or an odd character; export the key alone.")
         return cls(name, base_url, key)
 
+    @cached_property
+    def secrets(self) -> list[str]:
+        """The key, and any that the URL's query holds, as they are sent and as they are read."""
+        url = self.url("")
+        sent = [pair.partition("=")[::2] for pair in url.raw_query_string.split("&")]
+        in_query = {value for name, value in [*sent, *url.query.items()] if _NAME_OF_KEY.search(name)}
+        return [*filter(None, [self.key]), *(value for value in in_query if len(value) >= MIN_KEY_LENGTH)]
+
     def variables(self) -> dict[str, str]:
         """Both, even if empty or default, so that no other machine's own value pairs up with ours."""
         return {f"{self.name.upper()}_BASE_URL": self.base_url, f"{self.name.upper()}_API_KEY": self.key}
@@ -79,11 +89,15 @@ class Provider:
         return urllib.request.getproxies().get(url.scheme)
 
     def masked(self, reply: bytes) -> bytes:
-        return reply.replace(self.key.encode(), MASK) if len(self.key) >= MIN_KEY_LENGTH else reply
+        for secret in self.secrets:
+            if len(secret) >= MIN_KEY_LENGTH:
+                reply = reply.replace(secret.encode(), MASK)
+        return reply
 
     def masked_error(self, reply: bytes) -> bytes:
         """Errors quote keys, whole or by their two ends."""
-        if self.key:
-            spellings = {re.escape(text.encode()) for text in (self.key, self.key.replace("/", "\\/"))}
+        if self.secrets:
+            texts = {text for secret in self.secrets for text in (secret, secret.replace("/", "\\/"))}
+            spellings = [re.escape(text.encode()) for text in texts]
             reply = re.sub(rb"\b(%s)\b" % b"|".join(spellings), MASK, self.masked(reply))
         return _ABBREVIATED_KEY.sub(MASK, reply)

@@ -34,6 +34,7 @@ MAX_LARGE_CALLS_AT_ONCE = 2
 UPLOAD_STALL_S = 60
 CONNECT_S = 15
 SILENCE_S = 65 * 60  # a provider may think for an hour before its first byte
+KEEP_ALIVE_S = 60  # a cloud's NAT forgets a connection that has been silent for four to six minutes
 CANCEL_PATIENCE_S = 3
 
 
@@ -116,7 +117,11 @@ class Gateway:
         app = web.Application()
         app.router.add_route("*", "/{path:.*}", self._handle)
         timeout = aiohttp.ClientTimeout(sock_connect=CONNECT_S, sock_read=SILENCE_S)
-        async with aiohttp.ClientSession(timeout=timeout) as session, web_server(app, listener, self._pace):
+        connector = aiohttp.TCPConnector(socket_factory=_kept_alive)
+        async with (
+            aiohttp.ClientSession(timeout=timeout, connector=connector) as session,
+            web_server(app, listener, self._pace),
+        ):
             for upstream in self._upstreams.values():
                 upstream.open(session)
             yield
@@ -201,6 +206,13 @@ class Gateway:
         except (TimeoutError, ConnectionError, HttpProcessingError, web.RequestPayloadError) as error:
             raise Refusal(400, "incomplete_request", "The request's body did not arrive whole.") from error
         return admit(path, request.headers, bytes(content), self._terms)
+
+
+def _kept_alive(address: aiohttp.AddrInfoType) -> socket.socket:
+    connection = socket.socket(*address[:3])
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, KEEP_ALIVE_S)
+    return connection
 
 
 def _check_size(size: int) -> None:
