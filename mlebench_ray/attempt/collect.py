@@ -110,7 +110,7 @@ def _walk(home: Path, name: str, skipped: Counter[str]) -> Iterator[tuple[str, o
     """Shallow entries first, so that a limit drops a nested cache rather than the solution."""
     keys = [name] if os.path.lexists(home / name) else []
     for key in keys:
-        if not key.isprintable() or "\\" in key or len(key.encode()) > MAX_KEY_BYTES:
+        if not _is_usable(key):
             skipped["with unusable names"] += 1
             continue
         found = _unlock(home / key)
@@ -122,6 +122,12 @@ def _walk(home: Path, name: str, skipped: Counter[str]) -> Iterator[tuple[str, o
             with os.scandir(home / key) as entries:
                 room = max(MAX_ENTRIES_SEEN + 1 - len(keys), 0)
                 keys += sorted(f"{key}/{entry.name}" for entry in itertools.islice(entries, room))
+
+
+def _is_usable(key: str) -> bool:
+    # s3fs cuts a key at "?versionId=", so such a file would replace another.
+    is_plain = key.isprintable() and "\\" not in key and "?versionId=" not in key
+    return is_plain and len(key.encode()) <= MAX_KEY_BYTES
 
 
 def _aside_from_our_log(key: str, home: Path) -> str:

@@ -1,7 +1,7 @@
 #!/bin/bash
 # Asks whether a submission is valid, and prints the reply. Usage: validate_submission.sh FILE
 exec python3 -I -S - "$@" <<'PYTHON'
-import http.client, itertools, os, sys, urllib.parse
+import http.client, os, select, sys, urllib.parse
 
 if len(sys.argv) != 2 or not os.path.isfile(sys.argv[1]):
     sys.exit("Usage: validate_submission.sh FILE, where FILE is a submission that exists.")
@@ -9,11 +9,18 @@ url = urllib.parse.urlsplit(os.environ.get("VALIDATION_URL", "http://localhost:5
 boundary = os.urandom(16).hex()
 head = f'--{boundary}\r\nContent-Disposition: form-data; name="file"; filename="submission.csv"\r\n\r\n'
 tail = f"\r\n--{boundary}--\r\n"
+connection = http.client.HTTPConnection(url.netloc)
 try:
     with open(sys.argv[1], "rb") as file:
-        body = itertools.chain([head.encode()], iter(lambda: file.read(1 << 20), b""), [tail.encode()])
-        connection = http.client.HTTPConnection(url.netloc)
-        connection.request("POST", url.path, body, {"Content-Type": f"multipart/form-data; boundary={boundary}"})
+        left = os.fstat(file.fileno()).st_size
+        headers = {"Content-Type": f"multipart/form-data; boundary={boundary}"}
+        connection.request("POST", url.path, head, headers | {"Content-Length": len(head) + left + len(tail)})
+        while left and not select.select([connection.sock], [], [], 0)[0]:  # a refusal comes early
+            if not (chunk := file.read(min(left, 1 << 20))):
+                raise OSError("it changed while it was being sent")
+            connection.send(chunk)
+            left -= len(chunk)
+        connection.send(tail.encode())
     reply = connection.getresponse()
     print(reply.read().decode())
 except (OSError, http.client.HTTPException) as error:

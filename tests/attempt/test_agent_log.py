@@ -1,15 +1,20 @@
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mlebench_ray.attempt import agent_log
 from mlebench_ray.attempt.agent_log import HEAD_BYTES, TAIL_BYTES
 from mlebench_ray.attempt.redaction import MASK, Redactor
 from tests.attempt.helpers import eventually
 
 
-def test_a_flood_keeps_its_head_and_tail(trial):
+def test_a_flood_keeps_its_head_and_tail_and_is_slowed(trial, monkeypatch):
+    pauses = []
+    monkeypatch.setattr(agent_log, "time", SimpleNamespace(sleep=pauses.append))
     outcome = trial.run("echo first; yes | head -c 40M; echo last")
     log = trial.log
     assert log.startswith("first\n")
@@ -17,6 +22,7 @@ def test_a_flood_keeps_its_head_and_tail(trial):
     assert "[24MiB left out]" in log
     assert len(log) < HEAD_BYTES + TAIL_BYTES + 100
     assert "left out" in outcome.notes[0]
+    assert sum(pauses) == pytest.approx(24 / 64, abs=0.01)
 
 
 def test_the_log_can_be_read_while_the_agent_runs(trial):

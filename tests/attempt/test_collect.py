@@ -88,18 +88,29 @@ def test_a_folders_size_and_entries_are_limited(tmp_path, monkeypatch, limit, va
     assert len(artifacts.list("code")) == 2
 
 
+def test_a_file_may_be_as_large_as_its_limit_and_no_larger(tmp_path, monkeypatch):
+    monkeypatch.setattr(collect, "MAX_FILE_BYTES", 1024)
+    workspace, artifacts = Workspace(tmp_path / "workspace"), Store(tmp_path / "artifacts")
+    for key, size in {"logs/fits": 1024, "logs/over": 1025, "submission/submission.csv": 1025}.items():
+        (workspace.home / key).parent.mkdir(parents=True, exist_ok=True)
+        (workspace.home / key).write_bytes(bytes(size))
+    notes = collect.collect(workspace, artifacts, (), make_room=False).notes
+    assert notes == ["Not saved from logs/: 1 over 1KiB."]
+    assert set(artifacts.list()) == {"logs/fits", "submission/submission.csv"}
+
+
 def test_odd_names_and_endless_depth(trial):
     source = """
 import os
 os.chdir('code')
-for name in (b'\\xff', b'a\\nb', b'\\x1b[2J', 'naïve [1].py'.encode()):
+for name in (b'\\xff', b'a\\nb', b'\\x1b[2J', b'a?versionId=1', 'naïve [1].py'.encode()):
     open(name, 'w').close()
 for _ in range(1200):
     os.mkdir('d'); os.chdir('d')
 """
     outcome = trial.run(python(source))
     assert list(trial.artifacts.list("code")) == ["naïve [1].py"]
-    assert outcome.notes == ["Not saved from code/: 4 with unusable names."]
+    assert outcome.notes == ["Not saved from code/: 5 with unusable names."]
     eventually(lambda: not list(node_folder("workspaces").iterdir()))
 
 

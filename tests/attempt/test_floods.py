@@ -8,10 +8,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from mlebench_ray.attempt import agent_log, pacing
+from mlebench_ray.attempt import agent_log, pacing, serving
 from mlebench_ray.plan.models import ModelTerms
 from mlebench_ray.units import MIB
-from tests.attempt.helpers import Trial, eventually
+from tests.attempt.helpers import Trial, eventually, python
 from tests.gateway.provider import Provider
 
 SUBMIT = "echo id,y > submission/submission.csv\n"
@@ -54,6 +54,46 @@ def test_a_flood_is_refused_in_bounded_memory_and_the_neighbour_notices_nothing(
     assert "2,000,000 commas" in flooder.text("transcript.jsonl")
     assert len(flooder.log) < agent_log.HEAD_BYTES + agent_log.TAIL_BYTES + 100
     assert peak_kib * 1024 < 400 * MIB  # one wide request, if it were parsed, would take more
+
+
+def test_endless_input_is_refused_under_a_cap_on_memory_and_cpu_time(trial):
+    script = f"""
+        truncate -s 1T submission/submission.csv logs/huge
+        ./validate_submission.sh logs/huge
+        {ASK} -X POST -T logs/huge; echo
+        yes | {ASK} -X POST -T -
+    """
+    capped = ["prlimit", f"--data={512 * MIB}", "--cpu=20"]
+    with Provider() as provider:
+        settings = {"models": ModelTerms(model="openai/m"), "secrets": provider.environment}
+        outcome = json.loads(trial.spawn(script, wrapper=capped, **settings).communicate()[0])
+    validated, *asked = map(json.loads, trial.log.splitlines())
+    assert validated == {"result": "Submission invalid! It is over the limit of 4GiB."}
+    assert [reply["error"]["message"] for reply in asked] == ["A request may hold 32MiB at most."] * 2
+    assert outcome["submission_problem"] == "submission.csv is over the limit of 4GiB."
+    assert "Not saved from logs/: 1 over 256MiB." in outcome["notes"]
+
+
+HOLD_EVERY_PLACE = """
+import select, socket
+def ask():
+    connection = socket.create_connection(("127.0.0.1", 5000))
+    connection.sendall(b"GET /health HTTP/1.1\\r\\nHost: a\\r\\n\\r\\n")
+    return connection
+held = []
+while len(held) < 128:
+    held.append(ask())
+    assert held[-1].recv(999)
+last = ask()
+assert not select.select([last], [], [], 0.3)[0]
+"""
+
+
+@pytest.mark.parametrize(("idle_s", "then"), [(3600, "held[0].close()"), (1, "")], ids=["closed", "idle"])
+def test_a_connection_past_the_limit_waits_for_a_place(trial, monkeypatch, idle_s, then):
+    monkeypatch.setattr(serving, "IDLE_S", idle_s)
+    source = f"{HOLD_EVERY_PLACE}{then}\nprint(last.recv(15))"
+    assert trial.output(python(source)) == "b'HTTP/1.1 200 OK'\n"
 
 
 def test_a_server_that_has_used_its_share_of_a_core_makes_requests_wait(monkeypatch):

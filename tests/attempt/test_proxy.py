@@ -13,7 +13,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 import trustme
 
-from mlebench_ray.attempt import outside
+from mlebench_ray.attempt import outside, proxy
 from mlebench_ray.attempt.proxy import Proxy, is_elsewhere_in_public
 from tests.attempt.helpers import python
 
@@ -203,3 +203,15 @@ def test_a_tunnel_that_is_open_at_the_end_is_closed_and_logged(connect, web, tmp
     with still_open:
         assert still_open.recv(100) == b""
     assert [(visit["host"], visit["address"]) for visit in visits(tmp_path)] == [("files.test", "127.0.0.1")]
+
+
+def test_a_head_that_is_too_long_is_refused(connect, web):
+    with connect(f"GET http://files.test:{web.plain}/ HTTP/1.1\r\nA: {'a' * proxy.MAX_HEAD_BYTES}") as agent:
+        assert agent.recv(12) == b"HTTP/1.1 400"
+    assert web.seen == []
+
+
+def test_a_tunnel_in_which_nothing_is_said_is_closed(connect, web, monkeypatch):
+    monkeypatch.setattr(proxy, "HEAD_S", 0.5)
+    with connect(f"CONNECT files.test:{web.secure} HTTP/1.1") as agent:
+        assert answer(agent) == "HTTP/1.1 200 Connection established\r\n\r\n"

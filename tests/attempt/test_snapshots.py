@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
+from mlebench_ray.attempt import run, snapshots
 from mlebench_ray.locations import node_folder
 from tests.attempt.helpers import eventually
 
@@ -11,11 +12,11 @@ def taken(trial):
     return [trial.text(snapshot.key) for snapshot in trial.snapshots]
 
 
-def run_in_step(trial, script, snapshots):
+def run_in_step(trial, script, steps):
     """Lets the agent past each AWAIT_GO once one more snapshot is in."""
     with ThreadPoolExecutor(1) as thread:
         attempt = thread.submit(trial.run, script, snapshot_every_s=0.1)
-        for count in range(1, snapshots + 1):
+        for count in range(1, steps + 1):
             eventually(lambda count=count: len(trial.snapshots) >= count)
             (next(node_folder("workspaces").glob("*/home/instructions.txt")).parent / "go").touch()
     return attempt.result()
@@ -30,6 +31,13 @@ def test_only_changes_are_taken(trial):
     first, second = trial.snapshots
     assert (first.index, second.index, second.key) == (0, 1, "snapshots/0001.csv")
     assert 0 < first.elapsed_s < second.elapsed_s - 0.5 < outcome.agent_seconds
+
+
+def test_snapshots_are_limited_in_number(trial, monkeypatch):
+    for module in (run, snapshots):
+        monkeypatch.setattr(module, "MAX_SNAPSHOTS", 1)
+    outcome = run_in_step(trial, f"echo 1 > {FILE}; {AWAIT_GO}; echo 2 > {FILE}; sleep 0.5", 1)
+    assert (taken(trial), outcome.notes) == (["1\n"], ["Snapshots ended at the limit of 1."])
 
 
 def test_a_file_that_is_still_open_is_not_taken(trial):
