@@ -13,7 +13,7 @@ from mlebench_ray.datasets.manifest import Manifest, NotPrepared, has_leaderboar
 from mlebench_ray.documents import read_text
 from mlebench_ray.errors import StoreFault, UsageError
 from mlebench_ray.store import Store
-from mlebench_ray.units import MIB
+from mlebench_ray.units import MIB, format_size
 
 PINNED = "openai/mle-bench/783b15af77404fbaffe7255b0c4a934b46153389"
 GITHUB_FILES = f"https://raw.githubusercontent.com/{PINNED}"
@@ -143,6 +143,8 @@ def fetch_asset(competition: Competition, name: str, sha256: str, source: str | 
     path = _path_in_repository(competition, name)
     base = assets_source(source) or (GITHUB_LFS_FILES if path.endswith(".csv") else GITHUB_FILES)
     content = _read(base, path)
+    if len(content) > MAX_ASSET_BYTES:
+        raise Unavailable(f"the file in {base} is over the limit of {format_size(MAX_ASSET_BYTES)}")
     if content.startswith(_LFS_POINTER):
         raise Unavailable(f"{base} holds only a Git LFS pointer, which `git lfs pull` replaces")
     if hashlib.sha256(content).hexdigest() != sha256:
@@ -151,13 +153,14 @@ def fetch_asset(competition: Competition, name: str, sha256: str, source: str | 
 
 
 def _read(base: str, path: str) -> bytes:
+    """Stops soon after the limit."""
     until, cause = _unreachable.get(base, (0.0, ""))
     if time.monotonic() < until:
         raise Unavailable(cause)
     try:
         if base.startswith(("http://", "https://")):
             return _get(f"{base}/{path}")
-        return Store(base).read(path)
+        return Store(base).read(path, 0, MAX_ASSET_BYTES + 1)
     except FileNotFoundError as error:
         raise Unavailable(f"not found in {base}") from error
     except StoreFault as error:

@@ -79,22 +79,25 @@ def with_retries(
         time.sleep(FIRST_PAUSE_S * 2 ** max(0, failures - 1) if pause is None else pause)
 
 
-def download(service: str, locate: Callable[[], str], target: Path, report: Report) -> None:
+def download(
+    service: str, locate: Callable[[], str], target: Path, report: Report, max_bytes: int | None = None
+) -> None:
     """Fetch under a temporary name, which a later call resumes. `locate` gives a fresh URL for each try."""
     if target.exists():
         return
     target.parent.mkdir(parents=True, exist_ok=True)
-    partial = _Partial(target)
+    partial = _Partial(target, max_bytes)
     with_retries(service, lambda: partial.continue_from(locate(), report), report, lambda: partial.size)
     partial.path.rename(target)
     partial.discard()
 
 
 class _Partial:
-    def __init__(self, target: Path) -> None:
+    def __init__(self, target: Path, max_bytes: int | None) -> None:
         self.path = target.with_name(f"{target.name}.partial")
         self._origin = target.with_name(f"{target.name}.origin.json")
         self._name = target.name
+        self._max_bytes = max_bytes
 
     @property
     def size(self) -> int:
@@ -125,10 +128,12 @@ class _Partial:
             elif not self._is_continued_by(reply, version, total):
                 self.discard()
                 raise Transient("the file changed", retry_after_s=0)
+            self._check_limit(total or 0)
             self._check_room(total)
             with self.path.open("ab") as file:
                 for block in reply.iter_content(BLOCK_BYTES):
                     file.write(block)
+                    self._check_limit(file.tell())
                     report(Progress("downloading", file.tell(), total))
         if total is not None and self.size != total:
             raise Transient("the download was cut short")
@@ -144,6 +149,11 @@ class _Partial:
         span = re.fullmatch(r"bytes (\d+)-\d+/(\d+)", reply.headers.get("Content-Range", ""))
         is_same = _version_of(reply) in (version, None)
         return span is not None and is_same and (int(span[1]), int(span[2])) == (self.size, total)
+
+    def _check_limit(self, size: int) -> None:
+        if self._max_bytes is not None and size > self._max_bytes:
+            self.discard()
+            raise MlebenchError(f"{self._name} is over the limit of {format_size(self._max_bytes)}.")
 
     def _check_room(self, total: int | None) -> None:
         free = shutil.disk_usage(self.path.parent).free

@@ -8,8 +8,11 @@ from urllib.parse import urlsplit
 from mlebench_ray.catalog.competition import Competition
 from mlebench_ray.datasets.inventory import zip_digest
 from mlebench_ray.datasets.options import PrepareOptions, Progress, Report
-from mlebench_ray.errors import MlebenchError, UsageError
+from mlebench_ray.errors import InfraFault, MlebenchError, UsageError
 from mlebench_ray.store import Store
+from mlebench_ray.units import GIB
+
+MAX_EXTRA_BYTES = GIB
 
 
 def given_archive(competition: Competition, source: str) -> tuple[Store, str]:
@@ -71,6 +74,11 @@ def fetch_extras(extras: dict[str, str], raw: Path, downloads: Path, report: Rep
             from mlebench_ray.datasets.download import download
 
             fetched = downloads / "extras" / name
-            download(urlsplit(url).netloc, partial(str, url), fetched, report)
+            try:
+                download(urlsplit(url).netloc, partial(str, url), fetched, report, MAX_EXTRA_BYTES)
+            except InfraFault:
+                raise
+            except MlebenchError as error:
+                raise MlebenchError(f"{error} You can add {name} to a zip given with --from.") from error
             (raw / name).parent.mkdir(parents=True, exist_ok=True)
             fetched.rename(raw / name)

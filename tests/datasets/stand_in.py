@@ -20,6 +20,7 @@ class StandIn(ThreadingHTTPServer):
         self.honours_ranges = True
         self.failures = []  # (status, headers, body) for the next calls to the API
         self.cuts = []  # how many bytes each of the next downloads sends before it breaks off
+        self.claimed_length = None  # in place of the true Content-Length
         self.seen = []  # (path, headers)
 
     def __enter__(self):
@@ -92,7 +93,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _send(self, status, headers, content, cut=None):
         self.send_response(status)
-        for name, value in (headers | {"Content-Length": len(content)}).items():
+        for name, value in (headers | {"Content-Length": self.server.claimed_length or len(content)}).items():
             self.send_header(name, value)
         self.end_headers()
         self.wfile.write(content[:cut])

@@ -7,6 +7,7 @@ from mlebench_ray.catalog.leaderboards import leaderboard_scores
 from mlebench_ray.datasets.assets import instructions
 from mlebench_ray.datasets.manifest import require_prepared
 from mlebench_ray.datasets.prepare import PrepareOptions, prepare
+from mlebench_ray.units import MIB
 from tests.datasets.helpers import from_zip, with_checksums
 
 ASSETS = {"description.md": b"# The real description\n", "leaderboard.csv": b"score\n0.9\n0.5\n"}
@@ -52,6 +53,18 @@ def test_other_content_is_not_used(official, download, data, service, content, c
     assert any("leaderboard.csv" in warning and cause in warning for warning in result.warnings)
     assert leaderboard_scores(official, data) is None
     assert result.manifest.has_description
+
+
+@pytest.mark.parametrize("is_served", [True, False])
+def test_an_asset_past_the_limit_is_not_read(is_served, official, download, data, service, tmp_path):
+    offer(service, ASSETS | {"leaderboard.csv": bytes(17 * MIB)})
+    (folder := tmp_path / "assets/mlebench/competitions/shapes").mkdir(parents=True)
+    with (folder / "leaderboard.csv").open("wb") as file:
+        file.truncate(2**40)
+    assets = service.url if is_served else str(tmp_path / "assets")
+    result = prepare(official, data, from_zip(download, assets=assets))
+    assert any("leaderboard.csv" in it and "over the limit of 16MiB" in it for it in result.warnings)
+    assert leaderboard_scores(official, data) is None
 
 
 def test_a_competitions_own_description_is_used_and_nothing_is_fetched(shapes, download, data, service):

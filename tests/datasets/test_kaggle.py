@@ -9,7 +9,7 @@ from mlebench_ray.datasets import download as downloading
 from mlebench_ray.datasets.kaggle import Kaggle
 from mlebench_ray.datasets.prepare import prepare
 from mlebench_ray.errors import MlebenchError
-from tests.datasets.helpers import DECLARATION, contents, declare
+from tests.datasets.helpers import contents
 from tests.datasets.stand_in import StandIn
 
 BLOCK = downloading.BLOCK_BYTES
@@ -132,11 +132,3 @@ def test_a_broken_download_is_not_kept(service, shapes, download, data):
     service.offer("shapes", download.read_bytes())
     assert prepare(shapes, data).outcome == "prepared"
     assert not any(key.endswith(".zip") for key in data.list())
-
-
-def test_a_recipe_can_fetch_a_file_from_elsewhere(service, download, data, tmp_path):
-    service.offer("shapes", download.read_bytes())
-    service.files["/extra"] = b"from elsewhere"
-    extra = {"fetch": {"extra.txt": f"{service.url}/extra"}, "files": {"extra.txt": "public/extra.txt"}}
-    prepare(declare(tmp_path, preparation=DECLARATION["preparation"] | extra), data)
-    assert data.read("shapes/prepared/public/extra.txt") == b"from elsewhere"

@@ -3,9 +3,6 @@
 import errno
 import os
 import re
-import threading
-from functools import partial
-from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 
 import pytest
@@ -148,27 +145,6 @@ def test_a_script_that_fails_gets_one_line(tmp_path):
 def test_a_malformed_declaration_is_a_usage_error(recipe, script, message, tmp_path):
     with pytest.raises(UsageError, match=message):
         check_declaration(own_competition(tmp_path, recipe, script))
-
-
-@pytest.fixture
-def site(tmp_path):
-    folder = write_files(tmp_path / "site", {"labels.zip": zipped({"labels.csv": "fetched"})})
-    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
-
-
-def test_a_file_is_fetched_only_if_the_download_lacks_it(site, tmp_path):
-    recipe = f"fetch: {{labels.zip: '{site}/labels.zip'}}\nfiles: {{labels.zip!labels.csv: private/}}"
-    assert (run(tmp_path, recipe) / "private/labels.csv").read_text() == "fetched"
-    given = {"labels.zip": zipped({"labels.csv": "given"})}
-    assert (run(tmp_path, recipe, given) / "private/labels.csv").read_text() == "given"
-
-
-def test_a_failed_fetch_names_the_way_round(site, tmp_path):
-    with pytest.raises(MlebenchError, match=r"HTTP status 404; retry, or add gone\.zip"):
-        run(tmp_path, f"fetch: {{gone.zip: '{site}/gone.zip'}}\nfiles: {{gone.zip: private/}}")
 
 
 def test_the_manual_names_every_key():

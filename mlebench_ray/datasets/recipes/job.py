@@ -13,7 +13,6 @@ import pandas as pd
 from mlebench_ray.catalog.competition import Competition
 from mlebench_ray.datasets.archives import extract
 from mlebench_ray.datasets.recipes.declaration import INSIDE, Read, Recipe, Split, stays_inside
-from mlebench_ray.datasets.recipes.fetching import fetch
 from mlebench_ray.datasets.recipes.outputs import Outputs
 from mlebench_ray.datasets.recipes.splits import split_positions, split_rows
 from mlebench_ray.datasets.recipes.tables import read_table
@@ -54,15 +53,9 @@ class Job(ExitStack):
             extract(self.source(archive), folder)
             self._unpacked[archive] = folder
         path = self._unpacked[archive] / member if is_member else self.raw / name
-        if path.exists():
-            return path
-        if name not in self.recipe.fetch:
+        if not path.exists():
             raise FileNotFoundError(None, None, name)
-        fetched = self.scratch / "fetched" / name
-        if not fetched.exists():
-            fetched.parent.mkdir(parents=True, exist_ok=True)
-            fetch(self.recipe.fetch[name], fetched)
-        return fetched
+        return path
 
     def place(
         self, source: str | Path, name: str, without: Collection[str] = (), *, link: bool = True
