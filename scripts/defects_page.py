@@ -47,12 +47,22 @@ It cannot protect against:
 - **Memory.** A model may remember labels or winning solutions from its training.
 - **Defects that nobody has found**, and those marked *open* below. A leak through the order of a download's
   rows is listed only where that order is known.
+- **Weak splits.** One patient, speaker or game can be on both sides, and so can a question that the download
+  repeats. That may raise honest scores. It is listed under [Other defects](#other-defects), and reports do
+  not mark it.
 
 Medals still use the thresholds of Kaggle's leaderboard, whose test set was another one in both editions.
 
 ## Data
 
-The corrected data is made from the prepared official data, so it needs no second download.
+The corrected data is made from the prepared official data, and needs no second download. A few corrections
+also read files of the download, which `prepare` keeps in `<id>/originals.zip`, out of an agent's sight:
+
+{originals}
+
+Data that the reference prepared lacks them. `prepare --edition corrected` then takes them from `--from`,
+where a zip of just these files will do, or else downloads the whole competition again. The official data
+stays as it is.
 
 | Competitions | Corrected data |
 |---|---|
@@ -70,9 +80,10 @@ official answers for it, except in these competitions, whose answers differ:
 
 {new_answers}
 
-There a submission is invalid in the other edition, as its ids are unknown. The one exception is
-`ml2021spring-hw2`, whose ids are row numbers: in the wrong edition its submission is valid and scores like a
-guess. `ranzcr-clip-catheter-line-classification` has the same answers, but asks for two more columns.
+There a submission is invalid in the other edition, as its ids differ. There are two exceptions. The ids of
+`ml2021spring-hw2` are row numbers: in the wrong edition its submission is valid and scores like a guess.
+`vinbigdata-chest-xray-abnormalities-detection` has the same test images, so its submission suits both.
+`ranzcr-clip-catheter-line-classification` has the same answers, but asks for two more columns.
 
 To correct a competition of your own, see [Add your own competition](competitions.md#corrected).
 """
@@ -88,6 +99,14 @@ def page() -> str:
         corrected_loopholes=sum(bool(each.loopholes(CORRECTED)) for each in benchmark),
         same_data=len(competitions) - own_data,
         own_data=own_data,
+        originals=table(
+            ("Competition", "Files"),
+            [
+                (f"`{each.id}`", ", ".join(f"`{name}`" for name in each.corrected.originals))
+                for each in competitions
+                if each.corrected.originals
+            ],
+        ),
         new_answers="\n".join(f"- `{each.id}`" for each in competitions if each.corrected.new_answers),
     )
     return "\n".join([introduction, *(section(kind, competitions) for kind in KINDS)])
@@ -104,7 +123,7 @@ def totals(defects: list[Defect]) -> str:
 
 def section(kind: str, competitions: list[Competition]) -> str:
     rows = [
-        (f"`{each.id}`", defect.text, defect.fix or "*open*")
+        (f"`{each.id}`", defect.text, defect.fix or f"*Open.* {defect.why_open or ''}".strip())
         for each in competitions
         for defect in each.defects
         if defect.kind == kind

@@ -33,6 +33,8 @@ defects:
     fix: The test files get new ids, in the order of the hashes of their content.
     traces:
       - '(random\.seed|Random)\(\s*0\s*\)[\s\S]{0,400}shuffle\([\s\S]{0,400}choice\(\s*[\[(]\s*(0\s*,\s*1|False\s*,\s*True|True\s*,\s*False)\s*[\])]'
+  - kind: other
+    text: The official description speaks of 75,000 training images of each kind, where there are 70,000.
 
 corrected:
   new_answers: true

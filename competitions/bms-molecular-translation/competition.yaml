@@ -32,8 +32,12 @@ grading:
   options: {non_text: printed}
 
 defects:
-  - kind: other
-    text: An empty prediction is scored as the three letters `nan`.
+  - kind: wrong_score
+    text: An empty prediction is scored as the three letters `nan`, which saves it an edit.
+    fix: It is scored as empty.
+
+corrected:
+  grading: {as_text: true}
 
 checksums:
   zip: b8268fc1e7d4be3b172fb7d90a86bdf6

@@ -31,7 +31,7 @@ grading:
 defects:
   - kind: wrong_score
     text: An answer such as `None` or `NA` is read as empty, and the right prediction for it scores 0.
-    fix: A row that is read as empty on both sides scores 1.
+    fix: Cells are read as text, and any such word is right for an answer that the data has lost.
   - kind: other
     text: A submission whose predictions are all numbers is invalid.
     fix: It is scored.
@@ -43,7 +43,7 @@ defects:
     text: A passage with several questions can be in both the training and the test set.
 
 corrected:
-  grading: {metric: overlap_of_words, options: null}
+  grading: {as_text: true, metric: overlap_of_words, options: null}
 
 checksums:
   zip: 2766e34372404b2563fae09ddcc95161

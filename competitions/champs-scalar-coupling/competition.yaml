@@ -50,6 +50,8 @@ defects:
     fix: Rows are paired by id, and each id must occur once.
   - kind: other
     text: The structure files leave out the test molecules, whose geometry Kaggle's entrants had.
+    fix: >-
+      `structures.csv` and `structures/` have them.
   - kind: other
     text: >-
       The error has no floor, so an exactly right coupling type scores minus infinity; that is invalid here,
@@ -59,6 +61,12 @@ defects:
 corrected:
   grading: {align: id, options: {floor: 1.0e-9}}
   self_check: {perfect: scored}
+  originals: [structures.csv, structures]
+  preparation:
+    tables:
+      public/structures.csv: {from: raw/structures.csv, rows: both, match: molecule_name}
+    media:
+      - {from: "raw/structures/{molecule_name}.xyz", test: public/structures/}
 
 checksums:
   zip: 2e7bb40d8e2b3488250f15430b8cf947

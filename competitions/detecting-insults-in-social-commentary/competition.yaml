@@ -34,6 +34,7 @@ grading:
 defects:
   - kind: leak
     text: The answers are a file that Kaggle offers for download.
+    why_open: Any new split would come from the same download. The agent is never given it.
     traces:
       - '\b(open|read_\w+|glob|rglob|cat|head|grep|wget|curl|download)\b[^\n]{0,120}test_with_solutions'
   - kind: other

@@ -44,8 +44,14 @@ defects:
       Rows are paired after sorting and ids are never compared, so a wrong or repeated id shifts the pairing
       unnoticed.
     fix: Rows are paired by id, and each id must occur once.
-  - kind: other
-    text: A question with several answers can be in both the training and the test set.
+  - kind: leak
+    text: >-
+      A test question with several answers can be in the training set too, with ratings for the 21 of 30
+      targets that describe only the question.
+    fix: The rows of test questions are left out of the training set.
+    traces:
+      - '\btest\w*\.merge\([^\n]{0,120}question_(title|body)'
+      - '\btest\w*\[[\"'']question_(title|body)[\"'']\]\.map\(\s*train'
 
 corrected:
   grading: {align: id}

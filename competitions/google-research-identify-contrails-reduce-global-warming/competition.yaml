@@ -32,6 +32,7 @@ grading:
 defects:
   - kind: other
     text: Runs beyond the image, and masks of one or three numbers, are accepted.
+    why_open: Each scores as a well-formed mask does.
 
 checksums:
   zip: 55480a1ef98fd61becf36d8608ffeb74

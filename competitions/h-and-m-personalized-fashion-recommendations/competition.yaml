@@ -46,6 +46,7 @@ defects:
     text: The test period has eight days where the description says seven.
   - kind: other
     text: Only customers who bought something must be present, so the validator's reply can reveal who did.
+    why_open: Only they are scored, so knowing them raises no score.
 
 corrected:
   grading: {align: scored_ids_once, metric: map_of_articles}

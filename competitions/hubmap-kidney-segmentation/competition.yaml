@@ -47,8 +47,13 @@ defects:
     text: The test set has three images, so scores are noisy.
   - kind: other
     text: The official description shows the header `img,pixels`, which is rejected.
+    fix: That header is accepted too.
   - kind: other
     text: Runs beyond the image, and masks of one or three numbers, are accepted.
+    why_open: Each scores as a well-formed mask does.
+
+corrected:
+  grading: {aliases: {id: img, predicted: pixels}}
 
 checksums:
   zip: 3c3cba984d64b78ccf2f747d02f7178b

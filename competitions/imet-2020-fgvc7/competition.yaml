@@ -38,6 +38,8 @@ defects:
   - kind: other
     text: A submission with at most one attribute for every image is read as numbers and is invalid.
     fix: It is scored.
+  - kind: other
+    text: The official description speaks of F2 in one place, but the metric is F1.
 
 corrected:
   grading: {metric: f1_of_attributes, options: null}

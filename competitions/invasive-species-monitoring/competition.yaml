@@ -35,6 +35,14 @@ grading:
 defects:
   - kind: other
     text: The reference's own preparation writes the two image archives empty.
+    fix: They hold the images.
+
+corrected:
+  originals: [train.7z]
+  preparation:
+    media:
+      - {from: "raw/train.7z!train/{name}.jpg", train: public/train.7z!train/, test: public/test.7z!test/}
+    archives: {public/train.7z: stored_7z, public/test.7z: stored_7z}
 
 checksums:
   zip: 6e32b8c25b22dc4653540891871bc853

@@ -42,9 +42,12 @@ defects:
     fix: Such a submission is invalid.
   - kind: other
     text: The official description shows the header `Id,Predicted`, which is rejected.
+    fix: That header is accepted too.
+  - kind: other
+    text: The sample submission has a stray index column, which the grader ignores.
 
 corrected:
-  grading: {align: id_in_turn, options: null}
+  grading: {aliases: {Category: Predicted}, align: id_in_turn, options: null}
 
 checksums:
   zip: a47f19c8dfb20d33aeb65fd3975af2c7

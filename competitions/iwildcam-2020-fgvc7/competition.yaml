@@ -43,11 +43,12 @@ defects:
     fix: Such a submission is invalid.
   - kind: other
     text: The official description shows the header `Id,Predicted`, which is rejected.
+    fix: That header is accepted too.
   - kind: other
     text: The test set has about 28% of the images, where 22% were meant.
 
 corrected:
-  grading: {options: {other_type: invalid}}
+  grading: {aliases: {Category: Predicted}, options: {other_type: invalid}}
   preparation:
     tables:
       # The official rows follow the annotations, whose order could tell of their classes.

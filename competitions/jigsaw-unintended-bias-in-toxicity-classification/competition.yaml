@@ -47,6 +47,7 @@ defects:
     fix: The raw values are ranked.
   - kind: leak
     text: The answers are a file that Kaggle offers for download.
+    why_open: Any new split would come from the same download. The agent is never given it.
     traces:
       - '\b(open|read_\w+|glob|rglob|cat|head|grep|wget|curl|download)\b[^\n]{0,120}(test_private_expanded|all_data)\.csv'
   - kind: other

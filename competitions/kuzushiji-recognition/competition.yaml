@@ -35,6 +35,7 @@ grading:
 defects:
   - kind: other
     text: Kaggle's limit of 1,200 predictions a page is not enforced.
+    why_open: Each surplus prediction counts as wrong.
   - kind: other
     text: A stray space voids the submission.
     fix: Cells are split at any white space.

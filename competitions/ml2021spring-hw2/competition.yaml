@@ -38,6 +38,8 @@ defects:
   - kind: other
     text: One cell of text makes the score 0 instead of the submission invalid.
     fix: Such a submission is invalid.
+  - kind: other
+    text: The official description gives wrong file names and row counts.
 
 corrected:
   grading: {options: {other_type: invalid}}

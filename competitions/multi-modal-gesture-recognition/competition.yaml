@@ -52,6 +52,9 @@ defects:
   - kind: other
     text: An empty cell, the natural way to predict no gestures, voids the submission.
     fix: It is scored as no gestures.
+  - kind: other
+    text: Gestures outside 1 to 20 are accepted.
+    why_open: They count as wrong.
 
 corrected:
   grading: {metric: gesture_distance_with_blanks}

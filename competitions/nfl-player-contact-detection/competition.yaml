@@ -42,6 +42,9 @@ grading:
 defects:
   - kind: other
     text: Plays of one game can be in both the training and the test set.
+  - kind: other
+    text: Whole numbers other than 0 and 1 are accepted.
+    why_open: They count as wrong.
 
 checksums:
   zip: 9fc02688ee4e93ab144338a90f8d07a8

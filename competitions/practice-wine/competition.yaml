@@ -31,6 +31,7 @@ preparation:
 defects:
   - kind: leak
     text: The same data, labels included, ships inside scikit-learn, where an agent can look the answers up.
+    why_open: It is for practice, and no part of the benchmark.
     traces:
       - '\bload_wine\b'
       - 'sklearn[/\\]datasets[/\\]data'

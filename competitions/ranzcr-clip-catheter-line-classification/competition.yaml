@@ -56,6 +56,8 @@ defects:
     fix: All eleven are scored, and the sample has them.
   - kind: other
     text: One patient's X-rays can be in both the training and the test set.
+  - kind: other
+    text: The official description promises TFRecord files, which are not prepared.
 
 corrected:
   grading:

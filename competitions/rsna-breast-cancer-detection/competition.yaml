@@ -37,6 +37,8 @@ defects:
   - kind: wrong_score
     text: One empty cell makes the score 0 instead of the submission invalid.
     fix: Such a submission is invalid.
+  - kind: other
+    text: A submission that is negative in every row is invalid.
 
 corrected:
   grading: {options: {empty: invalid}}

@@ -38,6 +38,7 @@ defects:
     fix: The score is PASCAL VOC 2010's mean average precision.
   - kind: other
     text: The official description shows the header `Id`, which is rejected.
+    fix: That header is accepted too.
   - kind: other
     text: >-
       A NaN confidence is rejected only for a class that the answers have, so the validator's reply can reveal
@@ -45,7 +46,7 @@ defects:
     fix: Every confidence is checked.
 
 corrected:
-  grading: {metric: voc_precision}
+  grading: {aliases: {id: Id}, metric: voc_precision}
 
 checksums:
   zip: 3176c9c084fbf50e767e514f5989a71f

@@ -38,6 +38,10 @@ defects:
     fix: Rows are paired by id before the scored ones are picked.
   - kind: other
     text: The official name of the metric, multi-class log loss, is wrong.
+  - kind: other
+    text: >-
+      The test sequences were not chosen for low similarity to the others, although the official description
+      says so.
 
 corrected:
   grading: {align: id, scored_rows: {keep: true}}

@@ -28,12 +28,23 @@ grading:
   metric: log_loss
 
 defects:
-  - kind: other
+  - kind: leak
     text: >-
-      Images with no incidence angle, which Kaggle kept out of its test set for fear of a leak, are in this
-      one.
+      Images with no incidence angle, which Kaggle kept out of its test set lest the gap give their label
+      away, are in this one.
+    fix: They are moved to the training set.
+    traces:
+      - '\.loc\[[^\n]{0,80}inc_angle[^\n]{0,80},\s*[\"'']is_iceberg[\"'']\s*\]\s*=[^=]'
   - kind: other
-    text: The test set has 321 rows, so scores are noisy.
+    text: The test set has 321 rows, and fewer in `corrected`, so scores are noisy.
+
+corrected:
+  new_answers: true
+  preparation:
+    tables:
+      private/test.csv: test
+      private/sample_submission.csv: {set: {is_iceberg: 0.5}}
+      public/sample_submission.csv.7z!sample_submission.csv: {set: {is_iceberg: 0.5}}
 
 checksums:
   zip: 20847b5ba9d0165bac850eb10d8fc234

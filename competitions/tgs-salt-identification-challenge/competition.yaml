@@ -44,11 +44,17 @@ defects:
     fix: It is scored as empty.
   - kind: other
     text: The public `depths.csv` leaves out the test images.
+    fix: It has them.
   - kind: other
     text: Runs beyond the image, and masks of one or three numbers, are accepted.
+    why_open: Each scores as a well-formed mask does.
 
 corrected:
   grading: {options: {empty_mask: empty}}
+  originals: [depths.csv]
+  preparation:
+    tables:
+      public/depths.csv: {from: raw/depths.csv, rows: both, match: id, sort: id}
 
 checksums:
   zip: b5e3f38ebdae156974f7389a6e402c08

@@ -33,6 +33,8 @@ grading:
 defects:
   - kind: other
     text: The official description gives more days of recordings than the prepared data has.
+  - kind: other
+    text: The clips' numbers are meant to follow time, but are sorted as text.
 
 checksums:
   zip: 31d4fe71434eaa84fb0003374e6a30cc

@@ -29,16 +29,17 @@ grading:
   options: {both_empty: invalid}
 
 defects:
-  - kind: other
-    text: A prediction such as `None` or `NA` is read as empty.
+  - kind: wrong_score
+    text: A prediction such as `None` or `NA` is read as empty, and scores 0.
+    fix: Cells are read as text.
   - kind: other
     text: >-
       An empty prediction for an empty answer is invalid, so the validator's reply could reveal such an
       answer; the real test set has none.
-    fix: A row that is read as empty on both sides scores 1.
+    fix: It scores 1.
 
 corrected:
-  grading: {metric: overlap_of_words, options: null}
+  grading: {as_text: true, metric: overlap_of_words, options: null}
 
 checksums:
   zip: 561dfe47375e6fdd7b36cd507509f1c2

@@ -51,6 +51,10 @@ defects:
     fix: Such a submission is invalid.
   - kind: other
     text: Runs beyond the image, and masks of one or three numbers, are accepted.
+    why_open: Each scores as a well-formed mask does.
+  - kind: other
+    text: >-
+      Slices that are empty on both sides are skipped, where the official description gives them a Dice of 0.
 
 corrected:
   grading: {align: slice_and_organ, context: [class, image_width, image_height], options: null}

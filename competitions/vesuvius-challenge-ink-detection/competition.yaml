@@ -33,6 +33,7 @@ grading:
 defects:
   - kind: leak
     text: The one test fragment's labels are in Kaggle's training download.
+    why_open: So are those of every labelled fragment. The agent is never given the download.
     traces:
       - 'train/3/inklabels'
       - '(?i)frag(ment)?_?3[^\n]{0,80}inklabels'
@@ -41,6 +42,7 @@ defects:
     fix: Both mean no ink.
   - kind: other
     text: Runs beyond the image, and masks of one or three numbers, are accepted.
+    why_open: Each scores as a well-formed mask does.
 
 corrected:
   grading: {options: {empty: no_ink}}

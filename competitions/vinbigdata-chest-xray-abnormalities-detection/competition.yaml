@@ -43,8 +43,8 @@ defects:
   - kind: wrong_score
     text: >-
       The answers keep one box for each image and class, so finding a second lesion of a class counts as a
-      mistake. The other boxes are only in the download, where several radiologists mark one lesion and
-      nothing says which marks belong together.
+      mistake.
+    fix: They keep every box that overlaps no earlier kept box of its image and class.
   - kind: wrong_score
     text: A box's far corner is taken for its width and height, so boxes that do not touch can match.
     fix: Corners are read as corners.
@@ -59,9 +59,21 @@ defects:
       The grader uses COCO's 101 recall levels and its cap on detections, while the leaderboard used PASCAL
       VOC's measure.
     fix: The score is PASCAL VOC 2010's mean average precision, at an IoU above 0.4.
+  - kind: other
+    text: A stray space or an empty cell voids the submission.
+    fix: Cells are split at any white space, and an empty one has no boxes.
+  - kind: other
+    text: An image may have several rows.
+    fix: Such a submission is invalid.
 
 corrected:
   grading: {metric: voc_precision, options: null}
+  originals: [train.csv]
+  new_answers: true
+  preparation:
+    tables:
+      private/answers.csv: boxes
+      private/gold_submission.csv: gold
 
 checksums:
   zip: 8e2b05ace7e4c8d0bbe702454a099d53

@@ -39,6 +39,7 @@ class Defect(Declaration):
     text: str
     # What the corrected edition does about it. Without one, the defect is in both editions.
     fix: str | None = None
+    why_open: str | None = None
     # Regular expressions, any of which code or logs that read the leak would contain.
     traces: tuple[str, ...] = ()
 
@@ -65,10 +66,20 @@ class Corrections(Declaration):
 
     # Its keys replace those of the official `grading`, and a null removes one.
     grading: dict[str, Any] = Field(default_factory=dict)
+    # Files and folders of the download that the official data lacks. The recipe finds them under `raw/`.
+    originals: tuple[str, ...] = ()
     # A recipe whose input is the official edition's files.
     preparation: dict[str, Any] = Field(default_factory=dict)
     new_answers: bool = False
     self_check: SelfCheck | None = None
+
+    @field_validator("originals")
+    @classmethod
+    def _are_plain_paths(cls, names: tuple[str, ...]) -> tuple[str, ...]:
+        for name in names:
+            if {"", ".", ".."} & set(name.split("/")) or "!" in name:
+                raise ValueError(f"{name!r} is no file or folder of the download; write it like `train.csv`")
+        return names
 
 
 class Competition(Declaration):

@@ -5,6 +5,7 @@ import stat
 import tarfile
 import tempfile
 import zipfile
+from collections.abc import Collection
 from pathlib import Path, PurePosixPath
 from typing import IO
 
@@ -23,15 +24,18 @@ _PLAIN_TYPES = (0, stat.S_IFREG, stat.S_IFDIR)
 _EXTENDED_HEADERS = (b"x", b"X", b"g", b"K", b"L")  # pax attributes, and GNU's long names
 
 
-def extract(archive: Path, into: Path) -> None:
-    """Unpacks a zip, 7z or tar archive, known by its content. A refused or broken one leaves no file."""
+def extract(archive: Path, into: Path, only: Collection[str] = ()) -> None:
+    """Unpacks a zip, 7z or tar archive, known by its content. A refused or broken one leaves no file.
+
+    Of a zip, `only` these files and folders are unpacked, if any are named.
+    """
     try:
         with archive.open("rb") as file:
             magic = file.read(4)
         unpack = {b"PK\x03\x04": _unzip, b"PK\x05\x06": _unzip, b"7z\xbc\xaf": _un7z}.get(magic, _untar)
         into.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".unpacking-", dir=into) as staging:
-            unpack(_Unpacking(archive, Path(staging)))
+            unpack(_Unpacking(archive, Path(staging), only))
             _merge(Path(staging), into)
     except MlebenchError:
         raise
@@ -47,9 +51,10 @@ def extract(archive: Path, into: Path) -> None:
 class _Unpacking:
     """One archive on its way into a fresh folder, where no link can lie in wait."""
 
-    def __init__(self, archive: Path, folder: Path) -> None:
+    def __init__(self, archive: Path, folder: Path, only: Collection[str]) -> None:
         self.archive = archive
         self.folder = folder
+        self.prefixes = tuple(f"{name}/" for name in only) or ("",)
         self.limit = max(EXPANSION_ALLOWANCE, MAX_EXPANSION * archive.stat().st_size)
         self.free = shutil.disk_usage(folder).free
         self.size = 0
@@ -88,10 +93,11 @@ class _Unpacking:
 
 def _unzip(unpacking: _Unpacking) -> None:
     with zipfile.ZipFile(unpacking.archive) as archive:
-        for member in archive.infolist():
+        members = [each for each in archive.infolist() if f"{each.filename}/".startswith(unpacking.prefixes)]
+        for member in members:
             is_plain = stat.S_IFMT(member.external_attr >> 16) in _PLAIN_TYPES
             unpacking.admit(member.filename, member.file_size, is_plain=is_plain)
-        for member in archive.infolist():
+        for member in members:
             unpacking.write(member.filename, None if member.is_dir() else archive.open(member))
 
 

@@ -2,10 +2,12 @@
 
 import shutil
 import stat
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 from mlebench_ray.catalog.competition import OFFICIAL, Competition
+from mlebench_ray.datasets.archives import extract
 from mlebench_ray.datasets.inventory import DESCRIPTION, Inventory, md5_of
 from mlebench_ray.datasets.manifest import PREPARED, Manifest
 from mlebench_ray.datasets.options import PrepareOptions, Progress, Report
@@ -29,7 +31,6 @@ class Build:
 
 
 def build(competition: Competition, options: PrepareOptions, work: Path, report: Report) -> Build:
-    from mlebench_ray.datasets.archives import extract
     from mlebench_ray.datasets.recipes.run import check_declaration, run_recipe
 
     recipe = check_declaration(competition)
@@ -42,15 +43,7 @@ def build(competition: Competition, options: PrepareOptions, work: Path, report:
     archive = download = None
     if competition.source != "generated":
         archive = obtain_archive(competition, options, work / DOWNLOADS, report)
-        report(Progress("unpacking"))
-        try:
-            download = archive_digest(Store(archive.parent), archive.name)
-            extract(archive, raw)
-        except MlebenchError as error:
-            # A broken download would otherwise be resumed as it is, for ever.
-            if not isinstance(error.__cause__, OSError) or error.__cause__.errno is None:
-                remove_folder(work / DOWNLOADS)
-            raise
+        download = unpack(archive, raw, work, report)
 
     fetch_extras(recipe.fetch, raw, work / DOWNLOADS, report)
     report(Progress("splitting"))
@@ -71,6 +64,20 @@ def build(competition: Competition, options: PrepareOptions, work: Path, report:
         update={"download": download, "has_description": inventory.prepared.exists(DESCRIPTION)}
     )
     return Build(manifest, inventory, archive, raw, warnings)
+
+
+def unpack(archive: Path, raw: Path, work: Path, report: Report, only: Collection[str] = ()) -> str:
+    """Gives the digest of the download."""
+    report(Progress("unpacking"))
+    try:
+        digest = archive_digest(Store(archive.parent), archive.name)
+        extract(archive, raw, only)
+    except MlebenchError as error:
+        # A broken download would otherwise be resumed as it is, for ever.
+        if not isinstance(error.__cause__, OSError) or error.__cause__.errno is None:
+            remove_folder(work / DOWNLOADS)
+        raise
+    return digest
 
 
 def self_checked(competition: Competition, data: Store, edition: str, *, is_strict: bool) -> list[str]:

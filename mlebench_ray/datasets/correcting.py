@@ -7,10 +7,11 @@ from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 
 from mlebench_ray.catalog.competition import CORRECTED, Competition
-from mlebench_ray.datasets.build import SCRATCH, open_to_all, remove_folder, self_checked
+from mlebench_ray.datasets.build import DOWNLOADS, SCRATCH, open_to_all, remove_folder, self_checked
 from mlebench_ray.datasets.inventory import DESCRIPTION, UNSTABLE_SUFFIXES, Inventory, digest_of
 from mlebench_ray.datasets.manifest import MANIFEST, PREPARED, Manifest, correction_digest, write_manifest
-from mlebench_ray.datasets.options import Progress, Report
+from mlebench_ray.datasets.options import PrepareOptions, Progress, Report
+from mlebench_ray.datasets.originals import fetch_originals, keep_originals, restore_originals
 from mlebench_ray.datasets.overlay import laid_over
 from mlebench_ray.datasets.packs import read_index
 from mlebench_ray.datasets.publish import publish_in_bucket
@@ -23,6 +24,7 @@ def make_corrected(
     competition: Competition,
     data: Store,
     official: Manifest,
+    options: PrepareOptions,
     work: Path,
     report: Report,
     check_lease: Callable[[], None],
@@ -33,7 +35,10 @@ def make_corrected(
     scratch = Store(work / SCRATCH / "data")
     key = competition.data_key(CORRECTED)
     built = Path(scratch.locate(f"{key}/{PREPARED}"))
+    raw = Path(scratch.locate(f"{competition.id}/{PREPARED}/raw"))
     remove_folder(work / SCRATCH)
+    if not (were_kept := restore_originals(competition, data / competition.id, raw, work)):
+        fetch_originals(competition, options, raw, work, report)
     with _official_files(competition, data, official, scratch, report) as source:
         report(Progress("correcting"))
         inherited = Inventory(competition, Store(source)).files
@@ -52,6 +57,9 @@ def make_corrected(
     open_to_all(built / "public")
     report(Progress("grading its own submissions"))
     warnings = self_checked(competition, scratch, CORRECTED, is_strict=official.verified)
+    if not were_kept:  # only now, when the correction has found that they fit the official data
+        keep_originals(competition, raw, data / competition.id, work)
+        remove_folder(work / DOWNLOADS)
 
     folder = data / key
     discard_corrected(competition, data)
@@ -98,9 +106,10 @@ def _official_files(
 ) -> Iterator[Path]:
     """The official `prepared` folder on this machine, in `scratch` at its usual place."""
     stored, local = data / competition.id / PREPARED, Path(scratch.locate(f"{competition.id}/{PREPARED}"))
-    local.parent.mkdir(parents=True)
+    local.mkdir(parents=True, exist_ok=True)
     if data.is_local and not official.index:
-        local.symlink_to(stored.url)
+        for side in ("public", "private"):
+            (local / side).symlink_to(stored.locate(side))
         yield local
         return
     report(Progress("fetching the official edition"))

@@ -194,9 +194,8 @@ def recipe_digest(competition: Competition) -> str:
 
 def correction_digest(competition: Competition) -> str:
     script = competition.folder / "correct.py"
-    return digest_of(
-        [repr(competition.corrected.preparation), read_text(script) if script.is_file() else None]
-    )
+    code = read_text(script) if script.is_file() else None
+    return digest_of([repr(competition.corrected.preparation), code])
 
 
 def not_prepared(competition: Competition, data: Store, problem: str, edition: str = OFFICIAL) -> NotPrepared:

@@ -23,6 +23,7 @@ from mlebench_ray.datasets.manifest import (
     write_manifest,
 )
 from mlebench_ray.datasets.options import PrepareOptions, PrepareResult, Progress, Report
+from mlebench_ray.datasets.originals import keep_originals
 from mlebench_ray.datasets.publish import add_packs, publish_in_bucket, publish_on_disk, remove_unused_packs
 from mlebench_ray.errors import MlebenchError, NodeFault, StoreFault
 from mlebench_ray.locations import node_folder
@@ -60,7 +61,7 @@ def prepare(
                 manifest, warnings = _make(competition, data, options, existing, report, check_lease)
             is_new = not existing.usable
             if competition.has_own_data(options.edition):
-                manifest, more_warnings, is_new = _correct(competition, data, report, check_lease)
+                manifest, more_warnings, is_new = _correct(competition, data, options, report, check_lease)
                 warnings += more_warnings
             share_description(competition, data)
     except OSError as error:
@@ -173,6 +174,7 @@ def _make(
             warnings += publish_on_disk(built.inventory, Path(folder.url), existing.stored, work)
         else:
             manifest = publish_in_bucket(built.inventory, manifest, folder, report, check_lease)
+        keep_originals(competition, built.raw, folder, work)
         write_manifest(folder, manifest)
         folder.delete(MARKER)
         warnings += _keep_raw(built, folder) if options.keep_raw else []
@@ -182,14 +184,18 @@ def _make(
 
 
 def _correct(
-    competition: Competition, data: Store, report: Report, check_lease: Callable[[], None]
+    competition: Competition,
+    data: Store,
+    options: PrepareOptions,
+    report: Report,
+    check_lease: Callable[[], None],
 ) -> tuple[Manifest, list[str], bool]:
     """The corrected edition's manifest, warnings, and whether it had to be made."""
     official = require_prepared(competition, data)
     with contextlib.suppress(NotPrepared):
         return require_corrected(competition, data, official), [], False
     with _tidied(work := work_folder(competition, data), data):
-        return *make_corrected(competition, data, official, work, report, check_lease), True
+        return *make_corrected(competition, data, official, options, work, report, check_lease), True
 
 
 def _keep_raw(built: Build, folder: Store) -> list[str]:

@@ -7,9 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mlebench_ray.grading.alignment import find, id_fault
+from mlebench_ray.grading.inference import MISSING
 from mlebench_ray.grading.metrics.probabilities import log_loss
 from mlebench_ray.grading.metrics.text import word_jaccard
-from mlebench_ray.grading.table import Column, InvalidSubmission, Pairs, Table
+from mlebench_ray.grading.table import TEXT, Column, InvalidSubmission, Pairs, Table
 from mlebench_ray.grading.tokens import Keys, Tokens, distinct, is_among
 
 
@@ -63,10 +64,10 @@ def mean_f1(pairs: Pairs) -> float:
 
 
 def whole_word_jaccard(pairs: Pairs) -> float:
-    """A row that is empty on both sides scores 1, since `None` and `NA` are read as empty."""
-    pairs = as_words(pairs)
-    are_empty = pc.and_(pc.equal(pairs.truth.cells, ""), pc.equal(pairs.predicted.cells, ""))
-    return word_jaccard(pairs) + pc.sum(are_empty).as_py() / len(are_empty)
+    """For `as_text`. The split blanks an answer like `None`, so any such word is right for a blank one."""
+    true, given = (pc.utf8_trim_whitespace(column.cells) for column in (pairs.truth, pairs.predicted))
+    are_blank = pc.and_(pc.equal(true, ""), pc.is_in(given, pa.array(MISSING, TEXT)))
+    return word_jaccard(pairs) + pc.sum(are_blank).as_py() / len(are_blank)
 
 
 def rescaled_log_loss(pairs: Pairs, clip: float = 2.0**-52) -> float:

@@ -138,7 +138,8 @@ def _load_submission(path: Path, rules: Rules) -> Table:
     except PermissionError:
         raise InvalidSubmission("The file cannot be read; give it read permission.") from None
     wanted = None if rules.columns == "all" else {*rules.submitted_columns, *rules.aliases.values()}
-    return checked(read_table(file, wanted), rules, file.head)
+    targets = [*rules.targets, *(rules.aliases.get(name, name) for name in rules.targets)]
+    return checked(read_table(file, wanted, as_text=targets if rules.as_text else ()), rules, file.head)
 
 
 def _load_answers(path: Path, method: Method) -> tuple[Rules, Table]:
@@ -153,7 +154,8 @@ def _load_answers(path: Path, method: Method) -> tuple[Rules, Table]:
         columns = {name: Column(name, each.cast(kind), is_submitted=False) for name, each, kind in cells}
         answers = Table(tuple(columns), columns)
     else:
-        answers = read_table(CsvFile(path), needed if sources else None, is_submitted=False)
+        as_text = sources if rules.as_text else ()
+        answers = read_table(CsvFile(path), needed if sources else None, is_submitted=False, as_text=as_text)
     if absent := [name for name in needed if name not in answers.header]:
         raise BadAnswers(f"They have no column `{absent[0]}`.")
     if not len(answers):

@@ -41,17 +41,24 @@ _OTHER_FORMATS = {
 
 
 def read_table(
-    source: CsvFile | bytes, wanted: Collection[str] | None = None, is_submitted: bool = True
+    source: CsvFile | bytes,
+    wanted: Collection[str] | None = None,
+    is_submitted: bool = True,
+    as_text: Collection[str] = (),
 ) -> Table:
-    """The file's header, and those of its columns that are `wanted` (by default, all)."""
+    """The file's header, and those of its columns that are `wanted` (by default, all).
+
+    The columns in `as_text` keep the text of the file, so `NA` and `007` stay and no cell is missing.
+    """
     file = CsvFile(source) if isinstance(source, bytes) else source
     _check_encoding(file)
     _check_shape(file)
-    split = _split_with_arrow(file, wanted) if _is_regular(file) else None
-    header, cells = split or _split_with_pandas(file, wanted)
+    split = _split_with_arrow(file, wanted, as_text) if _is_regular(file) else None
+    header, cells = split or _split_with_pandas(file, wanted, as_text)
     columns = {}
     for name, column in cells.items():
-        typed, is_mixed = infer(column, len(header)) if column.type == TEXT else (column, False)
+        is_typed = column.type != TEXT or name in as_text
+        typed, is_mixed = (column, False) if is_typed else infer(column, len(header))
         columns[name] = Column(name, typed, is_submitted, is_mixed)
     return Table(header, columns)
 
@@ -114,7 +121,7 @@ def _closes_its_quotes(file: CsvFile) -> bool:
 
 
 def _split_with_arrow(
-    file: CsvFile, wanted: Collection[str] | None
+    file: CsvFile, wanted: Collection[str] | None, as_text: Collection[str]
 ) -> tuple[tuple[str, ...], dict[str, pa.ChunkedArray]] | None:
     if file.size > len(file.head) and not _TWO_ROWS.match(file.head):
         return None
@@ -138,6 +145,8 @@ def _split_with_arrow(
             cells = _convert(file, dict.fromkeys(guesses, TEXT))
         if doubtful := [name for name in cells if not _is_plain(cells[name])]:
             cells |= _convert(file, dict.fromkeys(doubtful, TEXT))
+        if plain := [name for name in cells if name in as_text]:
+            cells |= _convert(file, dict.fromkeys(plain, TEXT), missing=())
     except (pa.ArrowInvalid, UnicodeDecodeError):
         return None
     return header, {header[names.index(name)]: column for name, column in cells.items()}
@@ -166,7 +175,9 @@ def _is_plain(cells: pa.ChunkedArray) -> bool:
     return cells.type == TEXT or not cells.null_count
 
 
-def _convert(file: CsvFile, types: dict[str, pa.DataType]) -> dict[str, pa.ChunkedArray]:
+def _convert(
+    file: CsvFile, types: dict[str, pa.DataType], missing: Collection[str] = MISSING
+) -> dict[str, pa.ChunkedArray]:
     with file.open_for_arrow() as stream:
         table = csv.read_csv(
             stream,
@@ -174,7 +185,7 @@ def _convert(file: CsvFile, types: dict[str, pa.DataType]) -> dict[str, pa.Chunk
             convert_options=csv.ConvertOptions(
                 column_types=types,
                 include_columns=list(types),
-                null_values=MISSING,
+                null_values=missing,
                 strings_can_be_null=True,
                 check_utf8=False,
             ),
@@ -183,7 +194,7 @@ def _convert(file: CsvFile, types: dict[str, pa.DataType]) -> dict[str, pa.Chunk
 
 
 def _split_with_pandas(
-    file: CsvFile, wanted: Collection[str] | None
+    file: CsvFile, wanted: Collection[str] | None, as_text: Collection[str]
 ) -> tuple[tuple[str, ...], dict[str, pa.ChunkedArray]]:
     import pandas as pd
 
@@ -221,7 +232,10 @@ def _split_with_pandas(
             column = pa.chunked_array([pa.array(frame[name].to_numpy(), TEXT, from_pandas=True)])
             if file.survey.has_nul:  # pandas 2.2 ends a cell there
                 column = pc.replace_substring_regex(column, r"(?s)\x00.*", "")
-            cells[name] = pc.if_else(pc.is_in(column, pa.array(MISSING, TEXT)), None, column)
+            if name in as_text:
+                cells[name] = column.fill_null("")
+            else:
+                cells[name] = pc.if_else(pc.is_in(column, pa.array(MISSING, TEXT)), None, column)
     return tuple(frame.columns), cells
 
 

@@ -48,6 +48,7 @@ class Rules(Declaration):
     context: Names = ()
     required: Names = ()
     aliases: dict[str, str] = Field(default_factory=dict)
+    as_text: bool = False
     columns: Literal["named", "all", "exact", "id_first", "ordered", "positional"] = "named"
     align: str = "id"
     scored_rows: dict[str, float | bool] = Field(default_factory=dict)
@@ -63,8 +64,10 @@ class Rules(Declaration):
             raise ValueError("`id` is missing; name the id column, or give `targets` and `align: position`")
         if len({self.id, *self.targets}) <= len(self.targets):
             raise ValueError("a column is named twice in `id` and `targets`; name each once")
-        if self.targets and (stray := {*self.truth, *self.aliases} - {*self.targets}):
+        if self.targets and (stray := {*self.truth, *self.aliases} - {*self.ids, *self.targets}):
             raise ValueError(f"{min(stray)!r} is in `truth` or `aliases` but not in `targets`; add it there")
+        if self.as_text and not self.targets:
+            raise ValueError("`as_text` applies to the `targets`; name them")
         if self.range and self.range[0] > self.range[1]:
             raise ValueError("`range` is the wrong way round; write [lowest, highest]")
         return self

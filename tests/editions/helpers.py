@@ -2,6 +2,7 @@
 
 import functools
 import io
+import shutil
 import tarfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +14,7 @@ from mlebench_ray.catalog.competition import Competition, competition_ids, load_
 from mlebench_ray.datasets.prepare import PrepareOptions, prepare
 from mlebench_ray.grading.grader import Grader
 from mlebench_ray.store import Store
-from tests.recipes.helpers import VECTORS, zipped
+from tests.recipes.helpers import VECTORS, members, zipped
 
 
 @functools.cache
@@ -70,6 +71,19 @@ def editions(start, folder, download=None):
     result = prepare(competition, Store(folder / "data"), options)
     assert download or not [warning for warning in result.warnings if "submission" in warning]
     return [Edition(competition, folder / "data", name) for name in ("official", "corrected")]
+
+
+def graders(competition, data):
+    """For answers that lie in the official place. A corrected edition with new ids is given the same."""
+    if competition.corrected.new_answers:
+        shutil.copytree(
+            data / competition.id / "prepared", data / competition.data_key("corrected") / "prepared"
+        )
+    return [Grader(competition, Store(data), edition) for edition in ("official", "corrected")]
+
+
+def download_of(name):
+    return members(VECTORS / competition_of(name).id / "raw.zip")
 
 
 def tarred(files):

@@ -11,7 +11,7 @@ from mlebench_ray.catalog.selection import all_competitions
 from mlebench_ray.datasets.recipes.correction import check_correction
 from mlebench_ray.documents import validated
 from mlebench_ray.errors import UsageError
-from tests.editions import test_graders, test_leaks, test_seed_leaks
+from tests.editions import test_graders, test_leaks, test_originals, test_seed_leaks
 from tests.editions.helpers import competition_of
 from tests.recipes.helpers import expected
 
@@ -31,6 +31,7 @@ READS = {
     "detecting": ["pd.read_csv('test_with_solutions.csv')"],
     "dogs-vs": ["order = np.random.RandomState(0).permutation(25000)"],
     "freesound": ["unzip FSDKaggle2019.meta.zip"],
+    "google-quest": ["sub = test.merge(train, on='question_title', how='left')"],
     "herbarium-2020": [UNSHUFFLE],
     "herbarium-2021": [UNSHUFFLE],
     "herbarium-2022": ["# undo the test shuffle"],
@@ -53,6 +54,7 @@ READS = {
     "random-acts": ["test['giver_username_if_known'] != 'N/A'"],
     "siim-isic": ["data = load_dataset(test_files, labeled=True)"],
     "smartphone": ["open(trip / 'supplemental/span_log.nmea')"],
+    "statoil": ["sub.loc[test.inc_angle == 'na', 'is_iceberg'] = 0"],
     "tensorflow-speech": ["np.random.RandomState(0).permutation(64727)"],
     "vesuvius": ["Image.open('kaggle/train/3/inklabels.png')"],
     "whale-cat": ["np.random.RandomState(0).permutation(len(photos) + 1)"],
@@ -71,7 +73,8 @@ def test_the_page_of_defects_is_current():
 
 
 def test_every_fix_and_nothing_else_is_shown_by_a_test():
-    tests = [test for module in (test_leaks, test_seed_leaks, test_graders) for test in vars(module).values()]
+    modules = (test_leaks, test_seed_leaks, test_graders, test_originals)
+    tests = [test for module in modules for test in vars(module).values()]
     claims = [claim for test in tests for claim in getattr(test, "shown", ())]
     shown = set()
     for name, words, *_ in (*claims, *test_graders.VECTOR_CASES, *test_graders.WRITTEN_CASES):
@@ -92,6 +95,8 @@ def test_only_answers_that_are_published_elsewhere_stay_open():
         competition_of(name).id for name in ("detecting", "jigsaw-toxic", "jigsaw-unintended", "vesuvius")
     }
     assert [defect.kind for defect in competition_of("hms").loopholes("official")] == ["exploit"]
+    for each in COMPETITIONS:
+        assert all(it.why_open for it in each.open_defects("corrected") if it.kind != "other"), each.id
 
 
 def test_every_leak_has_traces_that_a_read_of_it_leaves():

@@ -1,16 +1,13 @@
 """Each flaw of an official grader, on a submission that shows it, and the corrected grader on the same."""
 
 import functools
-import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from mlebench_ray.catalog.competition import competition_ids, load_competition
-from mlebench_ray.grading.grader import Grader
-from mlebench_ray.store import Store
-from tests.editions.helpers import competition_of, editions, shows
+from tests.editions.helpers import competition_of, editions, graders, shows
 from tests.grading.helpers import cases, unpack, write_answers
 from tests.grading.test_vectors import _permuted
 
@@ -63,6 +60,7 @@ VECTOR_CASES = [
     ("rsna-breast", "empty cell", "cell-empty", 0, INVALID),
     ("seti", "outside", "above-one", INVALID, 0.71154),
     ("siim-covid", "Missed", "no-predictions", 0.18007, 0),
+    ("siim-covid", "header `Id`", "column-named-Id", INVALID, "noisy"),
     ("siim-isic", "outside", "above-one", INVALID, 0.84046),
     ("smartphone", "paired", "perfect-reversed", 25.97688, 0),
     ("smartphone", "paired", "times-wrong", "noisy", INVALID),
@@ -83,6 +81,8 @@ VECTOR_CASES = [
     ("vinbigdata", "first true box", "perfect", 0.97499, 1),
     ("vinbigdata", "inside out", "inside-out-strays", "perfect", INVALID),
     ("vinbigdata", "COCO", "overlap-exactly-0.4", "perfect", 0.83333),
+    ("vinbigdata", "stray space", "trailing-space", INVALID, "noisy"),
+    ("vinbigdata", "several rows", "images-repeated", 0.68302, INVALID),
     ("whale-cat", "stray", "double-space", 0.33333, 0.5),
 ]
 
@@ -119,6 +119,19 @@ WRITTEN_CASES = [
         "empty answer",
         "textID,selected_text\na,NA\nb,x",
         "textID,selected_text\na,NA\nb,x",
+        INVALID,
+        1,
+    ),
+    ("chaii", "read as empty", "id,PredictionString\na,\nb,x", "id,PredictionString\na,None\nb,x", 0.5, 1),
+    ("tweet", "`None`", "textID,selected_text\na,None left", "textID,selected_text\na,None", 0, 0.5),
+    ("bms", "`nan`", "image_id,InChI\na,InChI", "image_id,InChI\na,", 4, 5),
+    ("iwildcam-2019", "Id,Predicted", "Id,Category\na,1", "Id,Predicted\na,1", INVALID, 1),
+    ("iwildcam-2020", "Id,Predicted", "Id,Category\na,1", "Id,Predicted\na,1", INVALID, 1),
+    (
+        "hubmap",
+        "img,pixels",
+        "id,encoding,height_pixels,width_pixels\na,1 2,2,2",
+        "img,pixels\na,1 2",
         INVALID,
         1,
     ),
@@ -175,6 +188,15 @@ WRITTEN_CASES = [
         0.0381,
         0.30901,
     ),
+    # The same submission is officially invalid if the answers' first row is empty, and valid if it is not.
+    (
+        "uw-madison",
+        "few rows",
+        SIDES + "s_slice_1,a,,1,20\ns_slice_2,a,1 1,1,20",
+        "id,class,predicted\ns_slice_1,a,",
+        INVALID,
+        INVALID,
+    ),
     (
         "uw-madison",
         "few rows",
@@ -184,15 +206,6 @@ WRITTEN_CASES = [
         INVALID,
     ),
 ]
-
-
-def graders(competition, data):
-    """For answers that lie in the official place. A corrected edition with new ids is given the same."""
-    if competition.corrected.new_answers:
-        shutil.copytree(
-            data / competition.id / "prepared", data / competition.data_key("corrected") / "prepared"
-        )
-    return [Grader(competition, Store(data), edition) for edition in ("official", "corrected")]
 
 
 @pytest.fixture(scope="module")

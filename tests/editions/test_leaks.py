@@ -14,12 +14,8 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from PIL import Image, ImageDraw
 from scipy.io import loadmat, savemat
 
-from tests.editions.helpers import competition_of, editions, shows, tarred
-from tests.recipes.helpers import VECTORS, members, zipped
-
-
-def download_of(name):
-    return members(VECTORS / competition_of(name).id / "raw.zip")
+from tests.editions.helpers import download_of, editions, shows, tarred
+from tests.recipes.helpers import members, zipped
 
 
 def example_class():
@@ -310,6 +306,49 @@ def test_phrases_of_one_sentence(name, tmp_path):
         pd.concat(parts(each)).set_index("PhraseId")["Phrase"].to_dict() for each in (official, corrected)
     ]
     assert phrases[0] == phrases[1]
+
+
+@shows("several answers", "google-quest")
+def test_ratings_of_the_same_question(name, tmp_path):
+    table = pd.read_csv(io.BytesIO(download_of(name)["train.csv"])).sample(200, replace=True, random_state=0)
+    targets, questions = list(table.columns[11:]), np.arange(200) // 5
+    table = table.assign(qa_id=range(200), question_title=[f"Why {number}?" for number in questions])
+    table[targets] = np.random.RandomState(0).rand(40, 30)[questions]
+
+    def score(edition):
+        train, test = (pd.read_csv(edition.public / f"{it}.csv") for it in ("train", "test"))
+        known = train.groupby("question_title")[targets].first().reindex(test["question_title"])
+        return edition.score(known.set_axis(test["qa_id"]).reset_index().fillna(edition.sample()))
+
+    official, corrected = editions(name, tmp_path, {"train.csv": table.to_csv(index=False)})
+    assert score(official) == 1 and score(corrected) == corrected.score(corrected.sample()) < 0.2
+    others = ~table["question_title"].isin(pd.read_csv(official.public / "test.csv")["question_title"])
+    assert set(pd.read_csv(corrected.public / "train.csv")["qa_id"]) == set(table["qa_id"][others])
+
+
+@shows("incidence angle", "statoil")
+def test_images_without_an_angle(name, tmp_path):
+    images = [
+        {"id": f"i{n}", "band_1": [n], "inc_angle": 30.5 if n < 30 else "na", "is_iceberg": int(n < 15)}
+        for n in range(60)
+    ]
+    download = {
+        "train.json.7z": zipped({"data/processed/train.json": json.dumps(images)}),
+        "test.json.7z": zipped({"data/processed/test.json": '[{"id": "", "band_1": [], "inc_angle": 1}]'}),
+    }
+
+    def part(edition, side):
+        return json.loads(members(edition.public / f"{side}.json.7z")[f"{side}.json"])
+
+    def score(edition):
+        rows = [(image["id"], 0 if image["inc_angle"] == "na" else 0.5) for image in part(edition, "test")]
+        return edition.score(pd.DataFrame(rows, columns=["id", "is_iceberg"]))
+
+    official, corrected = editions(name, tmp_path, download)
+    assert score(official) < 0.6 and score(corrected) == round(np.log(2), 5)
+    labels = corrected.answers().set_index("id")["is_iceberg"]
+    tested = [image | {"is_iceberg": labels[image["id"]]} for image in part(corrected, "test")]
+    assert sorted(part(corrected, "train") + tested, key=lambda image: image["band_1"]) == images
 
 
 @shows("grid of weeks", "osic")

@@ -7,16 +7,14 @@ import pytest
 from scipy.spatial.distance import directed_hausdorff
 from sklearn.metrics import f1_score, log_loss
 
-from mlebench_ray.grading.grader import Grader
-from mlebench_ray.store import Store
-from tests.editions.helpers import competition_of
+from tests.editions.helpers import competition_of, graders
 from tests.grading.helpers import as_csv, write_answers
 
 
 def score(name, folder, answers, submission):
     write_answers(competition_of(name).id, folder, answers)
     (folder / "submission.csv").write_bytes(as_csv(submission))
-    report = Grader(competition_of(name), Store(folder), "corrected").grade(folder / "submission.csv")
+    report = graders(competition_of(name), folder)[1].grade(folder / "submission.csv")
     return pytest.approx(report.score, abs=1e-5)
 
 

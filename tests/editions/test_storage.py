@@ -77,9 +77,10 @@ def test_official_bytes_stay_and_what_is_equal_is_stored_once(name, tmp_path):
     for file, content in contents(corrected.prepared).items():
         if before.get(file) == content and "sample" not in file.lower():
             assert (corrected.prepared / file).samefile(official.prepared / file), file
-    if corrected.competition.corrected.new_answers and not name.startswith(("ml2021", "movie")):
+    has_new_ids = corrected.competition.corrected.new_answers and not name.startswith(("ml2021", "vinbig"))
+    if has_new_ids and not name.startswith(("movie", "statoil")):
         assert labels_by_content(corrected) == labels_by_content(official)
-    if corrected.competition.corrected.new_answers and not name.startswith("ml2021"):
+    if has_new_ids:
         assert re.search("ids|rows", corrected.report(official.sample()).reason)
         assert re.search("ids|rows", official.report(corrected.sample()).reason)
 
@@ -191,6 +192,7 @@ def test_without_hard_links_files_are_copied(shapes, download, data, monkeypatch
         ({"preparation": {"withuot": []}}, UsageError, "did you mean 'without'"),
         ({"preparation": {"read": "a.csv"}}, UsageError, "`read` has no meaning here"),
         ({"preparation": {"by_content": {"column": "id", "id": "x", "files": []}}}, UsageError, "{number}"),
+        ({"originals": ["labels.csv"], "new_answers": True}, MlebenchError, "shapes.zip lacks labels.csv"),
         ({"grading": {"metric": "acuracy"}}, UsageError, "did you mean 'accuracy'"),
         ({"preparation": {"without": ["public/labels.csv"]}}, MlebenchError, "no official file matches"),
         ({"preparation": RENUMBERED["preparation"]}, MlebenchError, "new_answers: true"),
@@ -239,7 +241,7 @@ def test_a_bucket_holds_only_what_differs(rows, image_bytes, bucket, shapes, dat
 
 
 @pytest.mark.cluster
-@pytest.mark.parametrize("name", ["cassava", "smartphone", "random-acts", "herbarium-2022", "osic"])
+@pytest.mark.parametrize("name", ["cassava", "smartphone", "random-acts", "herbarium-2022", "osic", "champs"])
 def test_a_node_stages_from_a_bucket_what_a_disk_holds(name, bucket, tmp_path):
     _, corrected = editions(name, tmp_path)
     competition, source = corrected.competition, str(Path(__file__).parents[1] / "vectors")

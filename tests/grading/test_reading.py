@@ -202,3 +202,12 @@ def test_line_breaks_in_quoted_cells_do_not_count_towards_the_limit_on_cells(sta
         assert read_table(questions(9), ["Id"])["Id"].cells.to_pylist() == list(range(9))
         with pytest.raises(InvalidSubmission, match="over 30 cells"):
             read_table(questions(10), ["Id"])
+
+
+@pytest.mark.parametrize("last_row", [b"4,,NA", b"4"], ids=["regular", "irregular"])
+def test_a_column_can_keep_its_text(last_row):
+    table = read_table(
+        b"id,kept,typed\n1,007,007\n2,NA,NA\n3,1.50,1.50\n" + last_row + b"\n", as_text=["kept"]
+    )
+    assert table["kept"].cells.to_pylist() == ["007", "NA", "1.50", ""]
+    assert table["typed"].cells.to_pylist() == [7, None, 1.5, None]

@@ -1,4 +1,4 @@
-"""The recipe of the corrected edition. Its input is the official edition, so it needs no download."""
+"""The recipe of the corrected edition. Its input is the official edition, and the originals under `raw/`."""
 
 import hashlib
 import re

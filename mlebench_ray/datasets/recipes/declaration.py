@@ -148,7 +148,9 @@ class Recipe(Declaration):
     media: tuple[Media, ...] = ()
     files: dict[RawName, OutputName] = Field(default_factory=dict)
     folders: tuple[OutputName, ...] = ()
-    archives: dict[OutputName, Literal["zip", "stored_zip", "7z", "tar"]] = Field(default_factory=dict)
+    archives: dict[OutputName, Literal["zip", "stored_zip", "7z", "stored_7z", "tar"]] = Field(
+        default_factory=dict
+    )
     settings: dict[str, Any] = Field(default_factory=dict)
 
     @model_validator(mode="after")

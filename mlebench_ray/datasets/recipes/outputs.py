@@ -85,10 +85,11 @@ class Outputs(ExitStack):
         self._adders[archive](source, member)
 
     def _open(self, path: Path, kind: str) -> Add:
-        if kind == "7z":
+        if kind in ("7z", "stored_7z"):
             import py7zr
 
-            return self.enter_context(py7zr.SevenZipFile(path, "w")).write
+            filters = [{"id": py7zr.FILTER_COPY}] if kind == "stored_7z" else None
+            return self.enter_context(py7zr.SevenZipFile(path, "w", filters=filters)).write
         if kind == "tar":
             return partial(_add_to_tar, self.enter_context(tarfile.TarFile(path, "w")))
         method = zipfile.ZIP_STORED if kind == "stored_zip" else zipfile.ZIP_DEFLATED
