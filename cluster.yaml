@@ -1,7 +1,8 @@
 # A cluster on AWS whose workers scale from zero. From this folder (see docs/cluster.md):
 #
-#   aws cloudformation deploy --stack-name mlebench-ray --template-file scripts/aws_roles.yaml \
-#       --capabilities CAPABILITY_NAMED_IAM --parameter-overrides Bucket=MY-BUCKET     # once
+#   aws cloudformation deploy --region us-west-2 --stack-name mlebench-ray \
+#       --template-file scripts/aws_roles.yaml --capabilities CAPABILITY_NAMED_IAM \
+#       --parameter-overrides Bucket=MY-BUCKET     # once
 #   ray up cluster.yaml
 #   mlebench-ray sweep --cluster cluster.yaml --data-dir s3://MY-BUCKET/data --out s3://MY-BUCKET/runs/a ...
 #   ray down cluster.yaml
@@ -10,7 +11,7 @@ auth_mode: token
 
 # Each type has its own limit. Were this one reached, GPU workers would leave no room for a grader.
 max_workers: 1000
-upscaling_speed: 100  # launch all that is asked for at once
+upscaling_speed: 100  # do not wait for the first workers before launching more
 idle_timeout_minutes: 5
 
 provider:
@@ -49,6 +50,19 @@ available_node_types:
       ImageId: *image
       IamInstanceProfile: {Name: mlebench-ray-worker}
       MetadataOptions: {HttpTokens: required}
+      # Only the head terminates workers. Were it lost, they would be billed for ever, so each ends
+      # itself after an hour without Ray.
+      InstanceInitiatedShutdownBehavior: terminate
+      UserData: |
+        #!/bin/sh
+        minutes=0
+        {
+            while [ $minutes -lt 60 ]; do
+                sleep 60 || exit
+                if grep -qsx raylet /proc/[0-9]*/comm; then minutes=0; else minutes=$((minutes + 1)); fi
+            done
+            poweroff
+        } </dev/null >/dev/null 2>&1 &
       BlockDeviceMappings:
         - DeviceName: /dev/sda1
           Ebs: *disk

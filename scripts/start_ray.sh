@@ -9,6 +9,9 @@ export RAY_USAGE_STATS_ENABLED=0
 export RAY_worker_niceness=0
 # Each sandbox has its own cap; Ray's monitor would kill an innocent neighbour.
 export RAY_memory_monitor_refresh_ms=0
+# A node that stalls or is cut off keeps its attempts for five minutes, not one.
+export RAY_health_check_timeout_ms=60000
+export RAY_gcs_rpc_server_reconnect_timeout_s=300
 # The launcher sets these for every command that it runs.
 unset OMP_NUM_THREADS PYTHONWARNINGS
 

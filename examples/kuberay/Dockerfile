@@ -16,5 +16,7 @@ RUN pip install --no-cache-dir --constraint /source/requirements.txt /source && 
 ENV RAY_USAGE_STATS_ENABLED=0 \
     RAY_worker_niceness=0 \
     RAY_memory_monitor_refresh_ms=0 \
+    RAY_health_check_timeout_ms=60000 \
+    RAY_gcs_rpc_server_reconnect_timeout_s=300 \
     MLEBENCH_RAY_NODE_DIR=/scratch \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility

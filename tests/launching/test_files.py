@@ -2,6 +2,7 @@
 
 import json
 import re
+import subprocess
 import tomllib
 from pathlib import Path
 
@@ -99,6 +100,22 @@ def test_an_idle_cluster_costs_only_its_head(node_types):
         assert declared["node_config"]["BlockDeviceMappings"][0]["Ebs"]["DeleteOnTermination"]
 
 
+def test_a_worker_ends_itself_an_hour_after_ray_and_no_sooner(node_types, tmp_path):
+    workers = [each["node_config"] for name, each in node_types.items() if name != "head"]
+    assert {each["InstanceInitiatedShutdownBehavior"] for each in workers} == {"terminate"}
+    assert "UserData" not in node_types["head"]["node_config"]
+    (script,) = {each["UserData"] for each in workers}
+    # Ray is set up by minute 50 and runs for a week, with one gap. No real command can be found.
+    stand_ins = """
+        sleep() { now=$((now + $1 / 60)); }
+        grep() { [ $now -ge 50 ] && [ $now -le 10080 ] && [ $((now / 50)) != 7 ]; }
+        poweroff() { echo $now >ended; }
+    """
+    command = ["/bin/sh", "-c", f"{stand_ins}\n{script}\nwait"]
+    subprocess.run(command, cwd=tmp_path, env={"PATH": str(tmp_path)}, check=True)
+    assert int((tmp_path / "ended").read_text()) == 10080 + 60
+
+
 def test_there_is_always_room_for_a_grader(node_types):
     assert sum(each["max_workers"] for each in node_types.values()) <= read("cluster.yaml")["max_workers"]
 
@@ -148,5 +165,5 @@ def test_kuberays_groups_are_what_the_head_is_told():
 def test_kuberay_runs_the_pinned_ray_with_the_settings_of_other_nodes():
     version = read("examples/kuberay/raycluster.yaml")["spec"]["rayVersion"]
     assert f"ray=={version}" in (REPOSITORY / "requirements.txt").read_text().split()
-    settings = re.findall(r"RAY_\w+=\d", (REPOSITORY / "scripts/start_ray.sh").read_text())
-    assert settings == re.findall(r"RAY_\w+=\d", (REPOSITORY / "examples/kuberay/Dockerfile").read_text())
+    settings = re.findall(r"RAY_\w+=\d+", (REPOSITORY / "scripts/start_ray.sh").read_text())
+    assert settings == re.findall(r"RAY_\w+=\d+", (REPOSITORY / "examples/kuberay/Dockerfile").read_text())
