@@ -5,7 +5,7 @@ import difflib
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
@@ -26,8 +26,18 @@ def key_name(key: Any) -> str:
     return str(key).strip().lower().replace("-", "_")
 
 
+def _keyword(value: str, annotation: Any) -> str:
+    """`value` as the code spells it, if it is one of the words that `annotation` lists."""
+    if get_origin(annotation) is Literal:
+        word = value.strip().lower()
+        return word if value not in get_args(annotation) and word in get_args(annotation) else value
+    for alternative in get_args(annotation):
+        value = _keyword(value, alternative)
+    return value
+
+
 class Declaration(BaseModel):
-    """A frozen value typed by a person: keys may differ in case and dashes, and unknown keys are refused."""
+    """A frozen value typed by a person. Keys and keywords may differ in case; unknown keys are refused."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -36,7 +46,7 @@ class Declaration(BaseModel):
     def _match_keys(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
-        known = [field.alias or name for name, field in cls.model_fields.items()]
+        known = {field.alias or name: field for name, field in cls.model_fields.items()}
         matched = {}
         for key, value in given.items():
             name = key if key in known else key_name(key)
@@ -44,12 +54,12 @@ class Declaration(BaseModel):
                 raise ValueError(f"unknown key {key!r}; {suggestion(name, known)}")
             if name in matched:
                 raise ValueError(f"the key {name!r} is given twice; keep one")
-            matched[name] = value
+            matched[name] = _keyword(value, known[name].annotation) if isinstance(value, str) else value
         return matched
 
 
 class _StrictLoader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
-    """Refuses a repeated key, of which YAML would silently keep the last."""
+    """Refuses what YAML would silently misread: a repeated key, and a time like 24:00."""
 
     def __init__(self, stream: str) -> None:
         super().__init__(stream)
@@ -69,10 +79,18 @@ class _StrictLoader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ign
                 seen.add(key.value)
         super().flatten_mapping(node)
 
+    def construct_scalar(self, node: yaml.ScalarNode) -> str:
+        if node.tag.endswith((":int", ":float")) and ":" in node.value:
+            problem = f"{node.value} would be read as a number in base 60 (write a duration like 24h or 90m)"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
+        return super().construct_scalar(node)
+
 
 def suggestion(name: str, known: Iterable[str], otherwise: str = "check the spelling") -> str:
     """The cure for an unknown name: the nearest known one, else all of them if they are few."""
     by_lower = {candidate.lower(): candidate for candidate in known}
+    if {part.strip() for part in name.lower().split(",")} <= by_lower.keys() and "," in name:
+        return "give one name at a time, without commas"
     nearest = difflib.get_close_matches(name.lower(), by_lower, n=1)
     nearest = nearest or [candidate for candidate in by_lower if name and candidate.startswith(name.lower())]
     if nearest:

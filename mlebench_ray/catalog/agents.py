@@ -79,7 +79,7 @@ class Agent(BaseModel):
         }
 
 
-class _Settings(Declaration):
+class AgentSettings(Declaration):
     """One entry of `config.yaml`."""
 
     description: str = ""
@@ -242,7 +242,7 @@ def _entries(folder: Path) -> dict[str, Any]:
 
 def _setting_names(entry: Any) -> list[str]:
     keys = entry if isinstance(entry, dict) else {}
-    return [key for key in keys if key_name(key) in _Settings.model_fields]
+    return [key for key in keys if key_name(key) in AgentSettings.model_fields]
 
 
 def _variant_names(folder: Path, entries: dict[str, Any]) -> list[str]:
@@ -275,7 +275,7 @@ def _agent(folder: Path, name: str, entry: Any) -> Agent:
     source = f"{folder / CONFIG}: {name}"
     if not isinstance(entry, dict | None):
         raise UsageError(f"{source}: expected indented settings such as `start: {START}`, not {entry!r:.60}")
-    settings = validated(_Settings, entry, source)
+    settings = validated(AgentSettings, entry, source)
     start = _file_in(folder, settings.start, f"{source}: start")
     _check_script(folder / start)
     dockerfile = settings.dockerfile and _file_in(folder, settings.dockerfile, f"{source}: dockerfile")

@@ -1,26 +1,31 @@
 """The `mlebench-ray` command."""
 
 import importlib
-import pkgutil
+import importlib.metadata
 import sys
+from typing import Annotated
 
 import typer
 
-from mlebench_ray.cli import commands
 from mlebench_ray.errors import MlebenchError
 from mlebench_ray.text import one_line
+
+# The modules of `commands`, in the order of `--help`.
+_COMMANDS = "catalog doctor prepare sweep status report compare exchange grade audit familiarity relay"
 
 
 def build_app() -> typer.Typer:
     app = typer.Typer(
         help="Run MLE-bench on Ray.",
+        callback=_options,
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
     )
-    for module in pkgutil.iter_modules(commands.__path__):
-        app.add_typer(importlib.import_module(f"{commands.__name__}.{module.name}").app)
+    for name in _COMMANDS.split():
+        app.add_typer(importlib.import_module(f"mlebench_ray.cli.commands.{name}").app)
     return app
 
 
@@ -30,3 +35,17 @@ def main() -> None:
     except MlebenchError as error:
         print(f"Error: {one_line(error)}", file=sys.stderr)
         sys.exit(error.exit_status)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"mlebench-ray {importlib.metadata.version('mlebench-ray')}")
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass

@@ -1,9 +1,24 @@
 """Options that mean the same in every command."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+
+from mlebench_ray.errors import UsageError
+
+
+def not_empty(parameter: typer.CallbackParam, given: str | None) -> str | None:
+    """As from a shell's unset variable, which must not quietly mean the default or the working folder."""
+    if given is not None and not given.strip():
+        name = parameter.opts[0] if parameter.param_type_name == "option" else parameter.metavar
+        raise UsageError(f"{name} is empty; give a path or a URL.")
+    return given
+
+
+def place(flag: str, description: str) -> Any:
+    return typer.Option(flag, metavar="PATH|URL", help=description, callback=not_empty)
+
 
 Competitions = Annotated[
     list[str] | None,
@@ -26,16 +41,15 @@ ListFile = Annotated[
     typer.Option("-l", "--list", metavar="FILE", help="A file with one competition on each line."),
 ]
 DataDir = Annotated[
-    str | None,
-    typer.Option(
-        "--data-dir", metavar="PATH|URL", help="Where prepared data lives. Default: ~/.cache/mle-bench/data."
-    ),
+    str | None, place("--data-dir", "Where prepared data lives. Default: ~/.cache/mle-bench/data.")
 ]
 Edition = Annotated[
-    str, typer.Option("--edition", metavar="NAME", help="`official` is identical to the reference.")
+    str, typer.Option("--edition", metavar="NAME", help="official (identical to the reference) or corrected.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
-SweepFolder = Annotated[str, typer.Argument(metavar="OUT", help="The sweep's folder or URL.")]
+SweepFolder = Annotated[
+    str, typer.Argument(metavar="OUT", help="The sweep's folder or URL.", callback=not_empty)
+]
 Address = Annotated[
     str | None,
     typer.Option(

@@ -2,6 +2,7 @@
 
 from pydantic import BaseModel
 
+from mlebench_ray.documents import suggestion
 from mlebench_ray.errors import UsageError
 from mlebench_ray.plan.configuration import Attempt
 from mlebench_ray.results.folder import AGENT_LOG, SweepFolder
@@ -66,14 +67,20 @@ def read_log(folder: SweepFolder, reference: str, lines: int) -> AttemptLog:
 def find_attempt(folder: SweepFolder, reference: str) -> Attempt:
     """By its id or the start of it, or as `COMPETITION[/SEED]` with `AGENT/` in front if need be."""
     wanted = reference.strip().lower()
-    found = [attempt for attempt in folder.manifest().attempts() if wanted and _is_named(attempt, wanted)]
+    attempts = list(folder.manifest().attempts())
+    found = [each for each in attempts if wanted and (each.id.startswith(wanted) or wanted in _names(each))]
     if len(found) == 1:
         return found[0]
-    problem = f"{len(found)} attempts match" if found else "No attempt matches"
-    raise UsageError(f"{problem} {reference!r}; `mlebench-ray status {folder.store} --all` lists their ids.")
+    listing = f"`mlebench-ray status {folder.store} --all` lists their ids."
+    if found:
+        raise UsageError(f"{len(found)} attempts match {reference!r}; {listing}")
+    # Few seeds, or finding the nearest name would take long in a large sweep.
+    cure = suggestion(wanted, (_names(each)[-1] for each in attempts if each.seed < 10), listing)
+    raise UsageError(f"No attempt matches {reference!r}; {cure}")
 
 
-def _is_named(attempt: Attempt, wanted: str) -> bool:
+def _names(attempt: Attempt) -> list[str]:
+    """The fullest comes last."""
     competition, agent = attempt.competition_id.lower(), attempt.configuration.agent.lower()
     names = [competition, f"{competition}/{attempt.seed}"]
-    return attempt.id.startswith(wanted) or wanted in (*names, *(f"{agent}/{name}" for name in names))
+    return [*names, *(f"{agent}/{name}" for name in names)]

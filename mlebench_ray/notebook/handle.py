@@ -67,34 +67,34 @@ class Sweep:
         """One row for each attempt that has ended."""
         return self._folder.results()
 
-    def summary(self, split: str | None = None, pad_missing: bool = False) -> "pd.DataFrame":
+    def summary(self, split: str | None = None, *, pad_missing: bool = False) -> "pd.DataFrame":
         """The benchmark's seven shares, with their SEMs, for each configuration."""
         from mlebench_ray.analysis.summary import summary
 
         return summary(self._load(split, pad_missing))
 
-    def pass_at_k(self, split: str | None = None, pad_missing: bool = False) -> "pd.DataFrame":
+    def pass_at_k(self, split: str | None = None, *, pad_missing: bool = False) -> "pd.DataFrame":
         """Unbiased pass@k for each configuration and k, with its 95% band."""
         from mlebench_ray.analysis.curves import pass_at_k
 
         return pass_at_k(self._load(split, pad_missing))
 
     def scaling(
-        self, by: "Axis" = "time", split: str | None = None, pad_missing: bool = False
+        self, by: "Axis" = "time", split: str | None = None, *, pad_missing: bool = False
     ) -> "pd.DataFrame":
         """Medal rate and percentile against `time`, `tokens`, `cost`, `gpus`, `cpus` or `attempts`."""
         from mlebench_ray.analysis.curves import scaling
 
         return scaling(self._load(split, pad_missing), by)
 
-    def figures(self, split: str | None = None, pad_missing: bool = False) -> "Plots":
+    def figures(self, split: str | None = None, *, pad_missing: bool = False) -> "Plots":
         """The report's matplotlib figures by name. A notebook shows them all, or the one picked."""
         from mlebench_ray.analysis.report_files import all_plots
 
         return all_plots(self._load(split, pad_missing))
 
     def html(
-        self, path: str | Path, split: str | None = None, pad_missing: bool = False, logs: bool = True
+        self, path: str | Path, split: str | None = None, *, pad_missing: bool = False, logs: bool = True
     ) -> str:
         """Write the HTML report to `path`, and give its full path or URL."""
         from mlebench_ray.analysis.report_files import save_html

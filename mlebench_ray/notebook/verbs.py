@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,8 @@ from mlebench_ray.locations import default_data_dir
 from mlebench_ray.notebook.handle import Sweep
 from mlebench_ray.plan.spec import load_spec
 from mlebench_ray.store import Store
+
+Names = str | Path | Iterable[str | Path]
 
 
 def sweep(spec: str | Path | None = None, *, address: str | None = None, **settings: Any) -> Sweep:
@@ -40,9 +42,10 @@ def forecast(
 
 
 def prepare(
-    competitions: str | Path | Sequence[str | Path] = (),
+    competitions: Names = (),
     *,
     split: str | None = None,
+    list_file: str | Path | None = None,
     data_dir: str | Path | None = None,
     source: str | Path | None = None,
     assets: str | Path | None = None,
@@ -56,7 +59,6 @@ def prepare(
 
     One failure stops no other; at the end, `MlebenchError` names them all.
     """
-    named = [competitions] if isinstance(competitions, str | Path) else competitions
     options = PrepareOptions(
         source=str(source) if source else None,
         assets=str(assets) if assets else None,
@@ -65,7 +67,7 @@ def prepare(
         keep_raw=keep_raw,
         force=force,
     )
-    chosen = select_competitions([str(name) for name in named], split, None)
+    chosen = select_competitions(_listed(competitions), split, Path(list_file) if list_file else None)
     outcomes = list(prepare_all(chosen, Store(data_dir or default_data_dir()), options, address))
     if failures := [each for each in outcomes if isinstance(each, Failure)]:
         raise MlebenchError(" ".join(f"{each.competition_id}: {each.message}" for each in failures))
@@ -81,11 +83,22 @@ def open(url: str | Path) -> Sweep:
     return Sweep(url)
 
 
-def regrade(url: str | Path, *, data_dir: str | Path | None = None, address: str | None = None) -> Sweep:
-    """Start scoring a sweep's stored submissions again. The earlier rows are kept under `history/`."""
+def regrade(
+    url: str | Path,
+    *,
+    competitions: Names = (),
+    data_dir: str | Path | None = None,
+    address: str | None = None,
+) -> Sweep:
+    """Start scoring a sweep's stored submissions again. The earlier rows are kept under `history/`.
+
+    `competitions` are folders of your own, with mended graders.
+    """
     from mlebench_ray.launch.regrade import start_regrade
 
-    return Sweep(start_regrade(str(url), str(data_dir) if data_dir else None, address).out)
+    return Sweep(
+        start_regrade(str(url), str(data_dir) if data_dir else None, address, _listed(competitions)).out
+    )
 
 
 def audit(
@@ -119,6 +132,10 @@ def audit(
         _warn(message)
     job.require_complete()
     return as_table(job.rows, findings)
+
+
+def _listed(names: Names) -> list[str]:
+    return [str(names)] if isinstance(names, str | Path) else [str(name) for name in names]
 
 
 def _warn(message: str) -> None:

@@ -1,6 +1,7 @@
 """A sweep as the user asks for it, in a YAML file, in flags or in Python."""
 
 import os
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -19,7 +20,7 @@ MIN_MEMORY = 32 * MIB
 SNAPSHOTS_PER_RUN = 24
 MAX_SNAPSHOTS = 10_000
 
-_SYNONYMS = {
+SYNONYMS = {
     "agent": "agents",
     "competition": "competitions",
     "model": "models",
@@ -63,9 +64,23 @@ def _prices(texts: list[str]) -> list[str]:
     return texts
 
 
+def _several(value: Any) -> list[Any]:
+    is_one = isinstance(value, str | bytes | Mapping) or not isinstance(value, Iterable)
+    return [value] if is_one else list(value)
+
+
+def _text(value: Any) -> Any:
+    if not isinstance(value, str | os.PathLike):
+        return value
+    # As from a shell's unset variable, which must not quietly mean the default.
+    if not str(value).strip():
+        raise ValueError("this is empty; give a value, or leave it out")
+    return str(value).strip()
+
+
 Item = TypeVar("Item")
-Several = Annotated[list[Item], BeforeValidator(lambda v: list(v) if isinstance(v, list | tuple) else [v])]
-Text = Annotated[str, BeforeValidator(lambda v: str(v).strip() if isinstance(v, str | os.PathLike) else v)]
+Several = Annotated[list[Item], BeforeValidator(_several)]
+Text = Annotated[str, BeforeValidator(_text)]
 Word = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 Duration = Annotated[float, BeforeValidator(_duration)]
 ModelId = Annotated[Text, AfterValidator(model_id)]
@@ -106,7 +121,7 @@ class SweepSpec(Declaration):
 
     sandbox: Annotated[str, Word] = "auto"
     allow_privileged: bool = False
-    network: Annotated[Literal["none", "public"], Word] = "none"
+    network: Literal["none", "public"] = "none"
     allow_hosts: Several[Annotated[Text, AfterValidator(allowed_host)]] = []
     edition: Annotated[str, Word] = "official"
     obfuscate: bool = False
@@ -153,17 +168,19 @@ def load_spec(path: str | Path | None = None, **overrides: Any) -> SweepSpec:
     settings = saved.model_dump(exclude_unset=True) | {
         "agents": [_beside(path, agent) for agent in saved.agents],
         "competitions": [_beside(path, competition) for competition in saved.competitions],
-        "list_file": saved.list_file and path.parent / saved.list_file,
+        "list_file": saved.list_file and path.parent / os.path.expanduser(saved.list_file),  # noqa: PTH111 - never raises
     }
     if given.keys() & (choices := {"competitions", "split", "list_file"}):
         settings = {key: value for key, value in settings.items() if key not in choices}
+    if given.get("standard"):
+        settings |= {"cpus": [], "gpus": []}
     return validated(SweepSpec, settings | given, "")
 
 
 def _with_own_keys(given: dict[str, Any]) -> dict[str, Any]:
     own = {}
     for key, value in given.items():
-        name = _SYNONYMS.get(key_name(key), key)
+        name = SYNONYMS.get(key_name(key), key)
         if value is not None and name in own:
             raise UsageError(f"The setting {name!r} is given twice, once as {key!r}; keep one.")
         if value is not None:

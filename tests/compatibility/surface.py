@@ -1,19 +1,54 @@
 """Lists the public interface, a fact on each line. `python -m tests.compatibility.surface` prints it."""
 
 import inspect
+import re
+from typing import get_args
 
 import typer
+from pydantic import BaseModel
 
 import mlebench_ray
+from mlebench_ray.catalog.agents import AgentSettings
+from mlebench_ray.catalog.competition import Competition
+from mlebench_ray.catalog.selection import SPLIT_ALIASES, SPLITS
 from mlebench_ray.cli.main import build_app
+from mlebench_ray.datasets.recipes.declaration import Recipe
+from mlebench_ray.grading.metrics import METRICS
 from mlebench_ray.grading.report import GradingReport
-from mlebench_ray.plan.spec import SweepSpec
-from mlebench_ray.results.findings import Finding
-from mlebench_ray.results.rows import AttemptRow, SnapshotRow, schema_of
+from mlebench_ray.grading.rules import Rules
+from mlebench_ray.launch import checkup
+from mlebench_ray.launch.forecast import Forecast
+from mlebench_ray.launch.logs import AttemptLog
+from mlebench_ray.launch.status import SweepStatus
+from mlebench_ray.locations import PACKAGE
+from mlebench_ray.plan.spec import SYNONYMS, SweepSpec
+from mlebench_ray.results.findings import CHECKS, Finding
+from mlebench_ray.results.rows import AttemptRow, SnapshotRow, Status, schema_of
+
+DOCUMENTS = {
+    "spec": SweepSpec,
+    "agent config": AgentSettings,
+    "competition": Competition,
+    "competition grading": Rules,
+    "competition preparation": Recipe,
+    "grading report": GradingReport,
+    "json of status": SweepStatus,
+    "json of logs": AttemptLog,
+    "json of sweep --dry-run": Forecast,
+    "json of doctor findings": checkup.Finding,
+}
+PRIVATE = {
+    "competition folder",  # filled in on loading
+    "variable MLEBENCH_RAY_FORWARDED_KAGGLE_LOGIN",  # between the two ends of --cluster
+}
 
 
 def commands():
-    for name, command in typer.main.get_command(build_app()).commands.items():
+    program = typer.main.get_command(build_app())
+    yield from (f"program: {flag}" for option in program.params for flag in option.opts)
+    for name, command in program.commands.items():
+        if command.hidden:
+            continue
         yield f"command {name}"
         operands = [each for each in command.params if each.param_type_name == "argument"]
         for place, operand in enumerate(operands):
@@ -41,15 +76,37 @@ def python_names():
             yield from parameters(f"Sweep.{name}", method)
 
 
+def keys(annotation):
+    """Those of every model within a type, as dotted paths."""
+    for part in get_args(annotation):
+        yield from keys(part)
+    if inspect.isclass(annotation) and issubclass(annotation, BaseModel):
+        for name, field in annotation.model_fields.items():
+            yield field.alias or name
+            yield from (f"{field.alias or name}.{key}" for key in keys(field.annotation))
+
+
+def words():
+    sources = "".join(path.read_text("utf-8") for path in PACKAGE.rglob("*.py"))
+    kinds = {
+        "spec": SYNONYMS,
+        "split": [*SPLITS, *SPLIT_ALIASES],
+        "status": get_args(Status),
+        "metric": METRICS,
+        "check": CHECKS,
+        "variable": re.findall(r"MLEBENCH_RAY_[A-Z_]+", sources),
+    }
+    return (f"{kind} {name}" for kind, names in kinds.items() for name in names)
+
+
 def fields():
-    yield from (f"spec {name}" for name in SweepSpec.model_fields)
-    yield from (f"grading report {name}" for name in GradingReport.model_fields)
+    yield from (f"{document} {key}" for document, model in DOCUMENTS.items() for key in keys(model))
     for table, row in {"attempts": AttemptRow, "snapshots": SnapshotRow, "audit": Finding}.items():
         yield from (f"{table} {field.name}: {field.type}" for field in schema_of(row))
 
 
 def surface():
-    return sorted([*commands(), *python_names(), *fields()])
+    return sorted({*commands(), *python_names(), *fields(), *words()} - PRIVATE)
 
 
 if __name__ == "__main__":

@@ -31,8 +31,15 @@ def test_it_opens_and_reports(stored, cli):
     assert entry["audit"]
 
 
+def test_a_mistyped_attempt_gets_the_nearest(stored):
+    with pytest.raises(mlebench_ray.UsageError, match=f"did you mean 'example/{WINE}/2'"):
+        mlebench_ray.open(stored / "sweep").logs("example/practice-wien/2")
+
+
 def test_its_data_is_not_prepared_again(stored):
-    assert mlebench_ray.prepare(WINE, data_dir=stored / "data").outcome.tolist() == ["skipped"]
+    (stored / "list.txt").write_text(WINE)
+    for choice in ({"competitions": WINE}, {"list_file": stored / "list.txt"}):
+        assert mlebench_ray.prepare(**choice, data_dir=stored / "data").outcome.tolist() == ["skipped"]
 
 
 def test_it_resumes(stored, cli):

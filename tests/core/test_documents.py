@@ -1,3 +1,5 @@
+from typing import Literal
+
 import pytest
 
 from mlebench_ray.documents import (
@@ -14,6 +16,8 @@ from mlebench_ray.errors import UsageError
 class Limits(Declaration):
     time_limit: int
     seeds: int = 1
+    clock: Literal["wall", "cpu", "\n"] | None = None
+    label: str = ""
 
 
 @pytest.fixture
@@ -48,6 +52,7 @@ def test_text_reads_alike_however_it_was_saved(document, encoding, line_end):
         ("a: !!python/name:os.getcwd", "line 1"),
         ("a: 2024-13-45", "not YAML"),
         ("a: \0", "not YAML"),
+        ("a: 1\ntime_limit: 24:00", "line 2: 24:00 would be read as a number in base 60"),
         ("- a", "top level"),
     ],
 )
@@ -85,6 +90,12 @@ def test_keys_may_differ_in_case_and_dashes():
     assert validated(Limits, {"Time-Limit": 5}, "spec") == Limits(time_limit=5)
 
 
+def test_keywords_may_differ_in_case_and_other_text_is_kept():
+    limits = validated(Limits, {"time_limit": 5, "clock": " Wall", "label": " Wall"}, "spec")
+    assert (limits.clock, limits.label) == ("wall", " Wall")
+    assert validated(Limits, {"time_limit": 5, "clock": "\n"}, "spec").clock == "\n"
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
@@ -105,3 +116,4 @@ def test_suggestions():
     assert suggestion("nomad", ["nomad2018-predict-transparent"]).startswith("did you mean")
     assert suggestion("zzz", ["a", "b"]) == "choose from a, b"
     assert suggestion("zzz", map(str, range(99)), "see the list") == "see the list"
+    assert suggestion("a, B", ["a", "b"]) == "give one name at a time, without commas"

@@ -1,3 +1,4 @@
+import pandas as pd
 import pytest
 
 from mlebench_ray.errors import UsageError
@@ -40,6 +41,17 @@ def test_flags_override_the_file_and_replace_its_choice_of_competitions(tmp_path
     assert (spec.split, spec.competitions, spec.seeds, spec.gpus) == (None, ["a"], 5, [1])
 
 
+def test_standard_overrides_the_files_resources_but_not_other_flags(tmp_path):
+    path = saved(tmp_path, "cpus: 8\ngpus: 2\n")
+    assert load_spec(path, standard=True).resources() == [Resources(36, 1, None)]
+    assert load_spec(path, standard=True, cpus=4).resources() == [Resources(4, 1, None)]
+
+
+def test_any_collection_spans_a_grid():
+    spec = load_spec(cpus=range(1, 3), agents=pd.Series(["a", "b", "a"]).unique())
+    assert (spec.cpus, spec.agents) == ([1, 2], ["a", "b"])
+
+
 def test_folders_are_looked_for_beside_the_file(tmp_path):
     (tmp_path / "mine").mkdir()
     spec = load_spec(saved(tmp_path, "agents: [./mine, aide/dev]"))
@@ -56,6 +68,7 @@ def test_folders_are_looked_for_beside_the_file(tmp_path):
         ("agent: a\nagents: [b]", "given twice"),
         ("cpus: .nan", "cpus"),
         ("snapshot_every: 1s", "raise snapshot_every"),
+        ("out: ''", "out: this is empty"),
         ("- dummy", "key: value"),
     ],
 )

@@ -13,6 +13,7 @@ GOOD = ["-c", WINE, "--agent", "dummy"]
         (["-c", WINE], 2, "give --agent"),
         (["-c", "spaceship-titanic", "--agent", "dummy"], 1, "mlebench-ray prepare -c spaceship-titanic"),
         ([*GOOD, "--time-limit", "soon"], 2, "like 90s"),
+        ([*GOOD, "--hourly-price", "2"], 2, "add --dry-run"),
         ([*GOOD, "--gpus", "1.5"], 2, "whole GPUs"),
         ([*GOOD, "--address", "http://127.0.0.1:8265"], 2, "HOST:PORT"),
         ([*GOOD, "--cpus", "100000"], 1, "No node, present or launchable, has 100000 CPU"),
@@ -36,4 +37,13 @@ def test_a_folder_without_a_sweep_is_refused(command, cli, tmp_path):
     result = cli(command[0], tmp_path, *command[1:])
     assert result.returncode == 2
     assert "holds no sweep.json" in result.stderr
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "call", [["sweep", *GOOD, "--out"], ["prepare", "-c", WINE, "--data-dir"], ["status"]]
+)
+def test_an_empty_place_does_not_mean_the_default(call, cli, tmp_path):
+    result = cli(*call, "", cwd=tmp_path)
+    assert (result.returncode, "is empty; give a path or a URL" in result.stderr) == (2, True)
     assert not list(tmp_path.iterdir())

@@ -8,7 +8,6 @@ import typer
 
 from mlebench_ray.cli import options
 from mlebench_ray.cli.output import print_json, say
-from mlebench_ray.errors import UsageError
 from mlebench_ray.text import one_line
 
 if TYPE_CHECKING:
@@ -20,9 +19,7 @@ app = typer.Typer()
 @app.command("doctor")
 def doctor(
     data_dir: options.DataDir = None,
-    out: Annotated[
-        str | None, typer.Option("--out", metavar="PATH|URL", help="Where a sweep would put its results.")
-    ] = None,
+    out: Annotated[str | None, options.place("--out", "Where a sweep would put its results.")] = None,
     address: options.Address = None,
     cluster: options.Cluster = None,
     as_json: options.Json = False,
@@ -31,14 +28,10 @@ def doctor(
     from mlebench_ray.launch.checkup import check_credentials
     from mlebench_ray.launch.doctor import check_nodes
 
-    flags = {"--data-dir": data_dir, "--out": out}
-    for flag, value in flags.items():
-        if value is not None and not value.strip():
-            raise UsageError(f"{flag} is empty; give a path or a URL.")
     if cluster is None:
         findings = check_nodes(data_dir, out, address)
     else:
-        findings = _ask_head(cluster, flags | {"--address": address})
+        findings = _ask_head(cluster, {"--data-dir": data_dir, "--out": out, "--address": address})
     findings += check_credentials()
 
     is_ready = all(each.level != "problem" for each in findings)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from mlebench_ray.cli.options import DataDir, Edition, Json
+from mlebench_ray.cli.options import DataDir, Edition, Json, place
 from mlebench_ray.cli.output import note, print_json, print_table, say, warn
 from mlebench_ray.errors import GraderFault
 
@@ -53,7 +53,7 @@ def grade(
     submission: Annotated[
         Path, typer.Option(metavar="FILE", help="JSON Lines with `competition_id` and `submission_path`.")
     ],
-    output_dir: Annotated[str, typer.Option(metavar="PATH|URL", help="Where the report is written.")],
+    output_dir: Annotated[str, place("--output-dir", "Where the report is written.")],
     data_dir: DataDir = None,
     edition: Edition = "official",
     as_json: Json = False,
@@ -105,8 +105,8 @@ def _verdict(report: "GradingReport") -> str:
     if not report.valid_submission:
         return f"invalid. {report.reason}"
     medals = [f"{name} medal" for name in ("gold", "silver", "bronze") if getattr(report, f"{name}_medal")]
-    place = medals[0] if medals else f"no medal, {'' if report.above_median else 'not '}above the median"
-    return place + (" (against models, not a human leaderboard)" if report.leaderboard == "models" else "")
+    standing = medals[0] if medals else f"no medal, {'' if report.above_median else 'not '}above the median"
+    return standing + (" (against models, not a human leaderboard)" if report.leaderboard == "models" else "")
 
 
 def _edition_mark(edition: str) -> dict[str, str]:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mlebench_ray.cli import options, output
-from mlebench_ray.errors import UsageError
 from mlebench_ray.units import format_size
 
 if TYPE_CHECKING:
@@ -28,18 +27,10 @@ def prepare(
     ] = False,
     data_dir: options.DataDir = None,
     source: Annotated[
-        str | None,
-        typer.Option(
-            "--from",
-            metavar="PATH|URL",
-            help="A zip, or a folder of ID.zip or ID/raw.zip, in place of Kaggle.",
-        ),
+        str | None, options.place("--from", "A zip, or a folder of ID.zip or ID/raw.zip, in place of Kaggle.")
     ] = None,
     assets: Annotated[
-        str | None,
-        typer.Option(
-            "--assets", metavar="PATH|URL", help="A copy of the reference's repository, in place of GitHub."
-        ),
+        str | None, options.place("--assets", "A copy of the reference's repository, in place of GitHub.")
     ] = None,
     skip_verification: Annotated[
         bool, typer.Option("--skip-verification", help="Accept data that is not the official data.")
@@ -64,9 +55,6 @@ def prepare(
     from mlebench_ray.locations import default_data_dir
     from mlebench_ray.store import Store
 
-    for flag, value in {"--data-dir": data_dir, "--from": source, "--assets": assets}.items():
-        if value is not None and not value.strip():
-            raise UsageError(f"{flag} is empty; give a path or a URL.")
     named = list(competitions or ())
     named += [each.id for each in competitions_in("lite")] if lite else []
     named += [each.id for each in all_competitions() if each.source == "kaggle"] if everything else []

@@ -18,15 +18,9 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-_MODELS, _SANDBOX = "Models", "Sandbox"
 
-
-def _option(name: str, metavar: str, description: str, panel: str | None = None) -> Any:
-    return typer.Option(name, metavar=metavar, help=description, show_default=False, rich_help_panel=panel)
-
-
-def _switch(name: str, description: str, panel: str) -> Any:
-    return typer.Option(name, help=description, rich_help_panel=panel)
+def _option(name: str, metavar: str, description: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=description, show_default=False)
 
 
 @app.command("sweep")
@@ -41,9 +35,7 @@ def sweep(
         list[str] | None, _option("--agent", "NAME", "A built-in agent or a folder. Repeatable.")
     ] = None,
     seeds: Annotated[int | None, _option("--seeds", "N", "Run seeds 0 to N-1. Default: 1.")] = None,
-    out: Annotated[
-        str | None, _option("--out", "PATH|URL", "Where results go. The same one resumes.")
-    ] = None,
+    out: Annotated[str | None, options.place("--out", "Where results go. The same one resumes.")] = None,
     data_dir: options.DataDir = None,
     cpus: Annotated[
         list[float] | None, _option("--cpus", "N", "For each attempt. Repeatable. Default: 1.")
@@ -70,35 +62,35 @@ def sweep(
         int | None, _option("--max-concurrent", "N", "Attempts at a time, at most.")
     ] = None,
     models: Annotated[
-        list[str] | None, _option("--model", "ID", "openai/NAME or anthropic/NAME. Repeatable.", _MODELS)
+        list[str] | None, _option("--model", "ID", "openai/NAME or anthropic/NAME. Repeatable.")
     ] = None,
     aux_models: Annotated[
-        list[str] | None, _option("--aux-model", "ID", "One more that agents may call. Repeatable.", _MODELS)
+        list[str] | None, _option("--aux-model", "ID", "One more that agents may call. Repeatable.")
     ] = None,
-    max_cost: Annotated[str | None, _option("--max-cost", "USD", "For each attempt.", _MODELS)] = None,
-    max_tokens: Annotated[int | None, _option("--max-tokens", "N", "For each attempt.", _MODELS)] = None,
+    max_cost: Annotated[str | None, _option("--max-cost", "USD", "For each attempt.")] = None,
+    max_tokens: Annotated[int | None, _option("--max-tokens", "N", "For each attempt.")] = None,
     max_sweep_cost: Annotated[
-        str | None, _option("--max-sweep-cost", "USD", "For all tries of the sweep together.", _MODELS)
+        str | None, _option("--max-sweep-cost", "USD", "For all tries of the sweep together.")
     ] = None,
     prices: Annotated[
         list[str] | None,
-        _option("--price", "ID=IN,OUT", "Dollars for a million tokens. Repeatable.", _MODELS),
+        _option("--price", "ID=IN,OUT", "Dollars for a million tokens. Repeatable."),
     ] = None,
     allow_provider_tools: Annotated[
-        bool, _switch("--allow-provider-tools", "Admit provider-side search and code execution.", _MODELS)
+        bool, typer.Option("--allow-provider-tools", help="Admit provider-side search and code execution.")
     ] = False,
     sandbox: Annotated[
         str | None,
-        _option("--sandbox", "NAME", "auto (default), bubblewrap, container or process.", _SANDBOX),
+        _option("--sandbox", "NAME", "auto (default), bubblewrap, container or process."),
     ] = None,
     network: Annotated[
-        str | None, _option("--network", "NAME", "none (default), or public through a proxy.", _SANDBOX)
+        str | None, _option("--network", "NAME", "none (default), or public through a proxy.")
     ] = None,
     allow_hosts: Annotated[
-        list[str] | None, _option("--allow-host", "HOST", "Narrow the public network. Repeatable.", _SANDBOX)
+        list[str] | None, _option("--allow-host", "HOST", "Narrow the public network. Repeatable.")
     ] = None,
     allow_privileged: Annotated[
-        bool, _switch("--allow-privileged", "Run agents that ask for a privileged container.", _SANDBOX)
+        bool, typer.Option("--allow-privileged", help="Run agents that ask for a privileged container.")
     ] = False,
     edition: Annotated[str | None, _option("--edition", "NAME", "official (default) or corrected.")] = None,
     obfuscate: Annotated[
@@ -118,6 +110,8 @@ def sweep(
     given = dict(locals())
     from mlebench_ray.plan.spec import SweepSpec, load_spec
 
+    if hourly_price is not None and not dry_run:
+        raise UsageError("--hourly-price is for a forecast; add --dry-run, or drop it to start the sweep.")
     settings = {name: value for name, value in given.items() if name in SweepSpec.model_fields}
     spec = load_spec(spec_file, **{name: value for name, value in settings.items() if value is not False})
     if cluster is not None:
@@ -149,7 +143,10 @@ def sweep(
 def regrade(
     out: options.SweepFolder,
     mended: Annotated[
-        list[str] | None, _option("-c", "FOLDER", "Your own competition with a mended grader. Repeatable.")
+        list[str] | None,
+        typer.Option(
+            "-c", "--competition", metavar="FOLDER", help="Your own, with a mended grader. Repeatable."
+        ),
     ] = None,
     data_dir: options.DataDir = None,
     address: options.Address = None,
@@ -195,8 +192,9 @@ def _print_forecast(forecast: "Forecast", as_json: bool) -> None:
     wall, cost = forecast.wall_hours, forecast.cost_usd
     lines = {
         "Configurations": "; ".join(forecast.configurations),
-        "Attempts": f"{forecast.attempts:,} ({forecast.competitions} competitions, {forecast.seeds} seeds), "
-        f"{forecast.attempts_to_run:,} still to run",
+        "Competitions": forecast.competitions,
+        "Seeds": forecast.seeds,
+        "Attempts": f"{forecast.attempts:,}, of which {forecast.attempts_to_run:,} still to run",
         "At most": f"{forecast.gpu_hours:,.1f} GPU-hours and {forecast.cpu_hours:,.1f} CPU-hours"
         + (f", over {wall:,.1f} hours" if wall else ""),
         "Cost": "give --hourly-price" if cost is None else f"at most ${cost:,.2f}, model calls aside",

@@ -21,7 +21,7 @@ from mlebench_ray.store import Store
 Flags = Mapping[str, object]  # None and False mean that the flag is not given
 Parcel = tuple[Folder, bytes]
 
-_LOCATIONS = ("--out", "--data-dir", "--from", "--assets")
+_LOCATIONS = ("--out", "--data-dir", "--from", "--assets", "--corpus")
 _LOGIN = "MLEBENCH_RAY_FORWARDED_KAGGLE_LOGIN"  # Kaggle has no variable for a saved login
 
 
@@ -37,7 +37,7 @@ def sweep(cluster: Path, spec: SweepSpec, flags: Flags) -> int:
     for agent in {agent.name: agent for agent in inputs.agents.values()}.values():
         packed, is_built_in = inputs.folders[agent.folder], agent.folder.parent == bundled("agents")
         parcels.append(_parcel("agent", agent.name, agent.folder, packed, is_built_in))
-    out, data_dir = _url("--out", spec.out), _data_dir(spec.data_dir)
+    out, data_dir = _url(spec.out), _data_dir(spec.data_dir)
     places = [Place(flag="--out", url=out)] if out else []
     places += [Place(flag="--data-dir", url=data_dir)] if data_dir or is_real else []
     request = _request(cluster, "sweep", flags, parcels)
@@ -63,13 +63,24 @@ def prepare(cluster: Path, competitions: list[Competition], flags: Flags) -> int
 
 def on_sweep(cluster: Path, command: str, operands: list[str], flags: Flags) -> int:
     """A command whose first operand is a sweep's folder."""
-    out = _url("OUT", operands[0]) or ""
+    out = Store(operands[0]).url
     request = _request(cluster, command, flags)
     request.operands = [out, *operands[1:]]
     request.places.append(Place(flag="OUT", url=out))
     if command == "regrade":
         request.needs_ray, request.sources = True, source_digests()
     request.outlives_terminal = command in ("regrade", "cancel")
+    return call_head(request)
+
+
+def audit(cluster: Path, out: str, flags: Flags, model_variables: Mapping[str, str]) -> int:
+    """It ends with the connection, so that Ctrl-C stops its spending."""
+    request = _request(cluster, "audit", flags)
+    request.operands = [url := Store(out).url]
+    request.places.append(Place(flag="OUT", url=url))
+    is_downloading = not flags.get("--corpus") and not flags.get("--dry-run")
+    request.secrets = {**model_variables, **(_kaggle_variables() if is_downloading else {})}
+    request.sources = source_digests()
     return call_head(request)
 
 
@@ -93,7 +104,7 @@ def _request(cluster: Path, command: str, flags: Flags, parcels: Iterable[Parcel
     if flags.get("--address") is not None:
         raise UsageError("--cluster and --address each name a cluster; give one of them.")
     given = {name: value for name, value in flags.items() if value is not None and value is not False}
-    urls = {name: _url(name, given[name]) for name in _LOCATIONS if name in given}
+    urls = {name: _url(given[name]) for name in _LOCATIONS if name in given}
     return Request(
         cluster_file=str(cluster),
         command=command,
@@ -103,9 +114,7 @@ def _request(cluster: Path, command: str, flags: Flags, parcels: Iterable[Parcel
     )
 
 
-def _url(flag: str, location: object) -> str | None:
-    if location is not None and not str(location).strip():
-        raise UsageError(f"{flag} is empty; give a path or a URL.")
+def _url(location: object) -> str | None:
     return None if location is None else Store(str(location)).url
 
 
@@ -114,7 +123,7 @@ def _data_dir(given: object) -> str | None:
     default = os.environ.get("MLEBENCH_RAY_DATA_DIR")
     if given is None and default and not Store(default).is_local:
         given = default
-    return _url("--data-dir", given)
+    return _url(given)
 
 
 def _competition_parcels(
