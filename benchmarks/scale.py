@@ -1,17 +1,19 @@
 """Whether a long sweep slows down or grows, and how fast a large one resumes.
 
-python -m benchmarks.scale [--attempts N] [--rows N]
+python -m benchmarks.scale [--attempts N] [--rows N] [--s3]
 """
 
 import argparse
+import contextlib
 import statistics
 import time
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 
 import mlebench_ray
-from benchmarks.sweeping import COMMAND, scratch, timed
+from benchmarks.sweeping import COMMAND, bucket, scratch, timed
+from mlebench_ray.plan.configuration import Attempt
 from mlebench_ray.results.folder import SweepFolder
 from mlebench_ray.results.manifest import write_manifest
 from mlebench_ray.results.progress import Progress, read_progress, write_progress
@@ -29,7 +31,7 @@ from tests.sweeps.helpers import (
 )
 
 
-def run_many(cluster: TestCluster, arguments: list[object], out: Path, attempts: int) -> None:
+def run_many(cluster: TestCluster, arguments: list[object], out: str, attempts: int) -> None:
     timed(*COMMAND, *arguments, "--seeds", attempts // 2, "--detach")
     controller = psutil.Process(until(lambda: cluster.actors("Controller"))[0]["Pid"])
     memory: dict[int, list[int]] = {tenth: [] for tenth in range(10)}
@@ -51,7 +53,7 @@ def run_many(cluster: TestCluster, arguments: list[object], out: Path, attempts:
     print(f"Controller: {after:.0f} MiB at the end, {cpu_s / attempts * 1000:.0f} ms of CPU for each attempt")
 
 
-def inflate(out: Path, rows: int) -> None:
+def inflate(out: str, rows: int) -> None:
     """Make the sweep one of `rows` finished attempts, by copying a row of each competition."""
     folder = SweepFolder(out)
     manifest, seeds = folder.manifest(), dict.fromkeys((WINE, CANCER), rows // 2)
@@ -60,38 +62,57 @@ def inflate(out: Path, rows: int) -> None:
     }
     for config_id, planned in manifest.configurations.items():
         planned.seeds = manifest.launched[config_id] = seeds
-    for attempt in manifest.attempts():
+
+    def copy_row(attempt: Attempt) -> None:
         changes = {"attempt_id": attempt.id, "seed": attempt.seed}
         folder.attempts.write(attempt.id, [models[attempt.competition_id][0].model_copy(update=changes)])
+
+    with ThreadPoolExecutor(4) as threads:
+        list(threads.map(copy_row, manifest.attempts()))
     write_manifest(folder.store, manifest)
 
 
-def resume_many(arguments: list[object], out: Path, rows: int) -> None:
+def resume_many(arguments: list[object], out: str, rows: int) -> None:
     inflate(out, rows)
     print(f"{rows:,} rows, rebuilding a lost index: {timed(*COMMAND, 'status', out):.1f} s")
-    print(f"  status: {timed(*COMMAND, 'status', out):.1f} s")
-    print(f"  report: {timed(*COMMAND, 'report', out):.1f} s")
-    print(
-        f"  resume with nothing left: {timed(*COMMAND, *arguments, '--seeds', rows // 2, '--detach'):.1f} s"
-    )
-    for path in sorted((out / "attempts").iterdir())[:10]:
-        path.unlink()
-    write_progress(SweepFolder(out).store, Progress(launch="interrupted"))
+    resume = [*COMMAND, *arguments, "--seeds", rows // 2, "--detach"]
+    measures = {
+        "status": lambda: timed(*COMMAND, "status", out),
+        "report": lambda: timed(*COMMAND, "report", out),
+        "resume with nothing left": lambda: timed(*resume),
+        "resume with 10 left, until a new controller has them": lambda: resume_some(resume, out),
+    }
+    for name, measure in measures.items():
+        least, median, most = sorted(measure() for _ in range(3))
+        print(f"  {name}: {median:.1f} s ({least:.1f} to {most:.1f})")
+
+
+def resume_some(resume: list[object], out: str) -> float:
+    store = SweepFolder(out).store
+    for name in sorted(store.list("attempts"))[:10]:
+        store.delete(f"attempts/{name}")
+    write_progress(store, Progress(launch="interrupted"))
     began = time.perf_counter()
-    timed(*COMMAND, *arguments, "--seeds", rows // 2, "--detach")
-    until(lambda: read_progress(SweepFolder(out).store).total)
-    print(f"  resume with 10 left, until a new controller has them: {time.perf_counter() - began:.1f} s")
+    timed(*resume)
+    until(lambda: read_progress(store).total)
+    seconds = time.perf_counter() - began
     mlebench_ray.open(out).wait()
+    return seconds
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--attempts", type=int, default=2000)
     parser.add_argument("--rows", type=int, default=20_000)
+    parser.add_argument("--s3", action="store_true", help="keep data and results in a bucket")
     options = parser.parse_args()
-    with scratch() as folder, running_cluster(cpus=2) as cluster:
-        trivial, out = agent(folder, "trivial", SUBMIT), folder / "out"
-        arguments = sweep_arguments([trivial], prepared(folder / "data"), out, competitions=(WINE, CANCER))
+    with (
+        scratch() as folder,
+        bucket(folder) if options.s3 else contextlib.nullcontext(folder) as root,
+        running_cluster(cpus=2) as cluster,
+    ):
+        trivial, out = agent(folder, "trivial", SUBMIT), f"{root}/out"
+        arguments = sweep_arguments([trivial], prepared(f"{root}/data"), out, competitions=(WINE, CANCER))
         run_many(cluster, arguments, out, options.attempts)
         resume_many(arguments, out, options.rows)
 

@@ -9,6 +9,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -79,6 +80,7 @@ class Store:
             ) from error
         if is_s3:
             fs.retries = _S3_TRIES
+            fs.session = fs.session or _s3_session(fs.kwargs)
         return fs
 
     def exists(self, key: str = "") -> bool:
@@ -232,6 +234,22 @@ class Store:
         cause = " ".join(text.split()).rstrip(".") or type(error).__name__
         cure = "check the path and the free space" if self.is_local else "check the bucket and your access"
         return StoreFault(f"Cannot {verb} {self.locate(key)}: {cause}; {cure}.")
+
+
+def _s3_session(settings: dict[str, Any]) -> Any:
+    """What s3fs would make, but for its parser of dates, which takes over half the time of a listing."""
+    from aiobotocore.session import AioSession
+    from botocore.utils import parse_timestamp
+
+    def parse_date(text: str) -> datetime:
+        try:
+            return datetime.fromisoformat(text)
+        except (TypeError, ValueError):  # headers have HTTP's form
+            return parse_timestamp(text)
+
+    session = AioSession(**settings)
+    session.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=parse_date)
+    return session
 
 
 def _has_code(error: OSError, code: str) -> bool:
