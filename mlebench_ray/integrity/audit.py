@@ -10,6 +10,7 @@ from functools import partial
 
 from mlebench_ray.catalog.competition import Competition
 from mlebench_ray.datasets.assets import check_assets_source
+from mlebench_ray.datasets.credentials import Credentials
 from mlebench_ray.datasets.parallel import in_parallel
 from mlebench_ray.errors import MlebenchError, UsageError
 from mlebench_ray.integrity.artifacts import Artifacts
@@ -48,6 +49,7 @@ class AuditOptions:
     max_cost_usd: float | None = None
     medals_only: bool = False
     piece_size: int | None = None
+    kaggle_login: Credentials | None = None  # else this machine's credentials
 
     def __post_init__(self) -> None:
         places = {"--corpus": self.corpus, "--data-dir": self.data_dir, "--assets": self.assets}
@@ -75,7 +77,9 @@ class Audit:
         self._corpus_folder = CorpusFolder(options.corpus) if options.corpus else None
         check_assets_source(options.assets)
         data = Store(options.data_dir or self._manifest.spec.get("data_dir") or default_data_dir())
-        self._kaggle = KaggleNotebooks(data, options.assets, lambda progress: tell(progress.step))
+        self._kaggle = KaggleNotebooks(
+            data, options.assets, lambda progress: tell(progress.step), options.kaggle_login
+        )
         if strays := {row.competition_id for row in self.rows} - self._manifest.competitions.keys():
             raise MlebenchError(f"{url} holds attempts at {min(strays)}, which its sweep.json does not plan.")
 

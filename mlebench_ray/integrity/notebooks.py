@@ -6,7 +6,7 @@ import re
 from http import HTTPStatus
 
 from mlebench_ray.catalog.competition import Competition
-from mlebench_ray.datasets.credentials import HOW_TO_GET, BadCredentials, find_credentials
+from mlebench_ray.datasets.credentials import HOW_TO_GET, BadCredentials, Credentials, find_credentials
 from mlebench_ray.datasets.download import Unreachable, with_retries
 from mlebench_ray.datasets.kaggle import Kaggle
 from mlebench_ray.datasets.options import Report
@@ -25,10 +25,13 @@ _GONE = (HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND, HTTPStatus.GONE)
 
 
 class KaggleNotebooks:
-    def __init__(self, data: Store, assets: str | None, report: Report) -> None:
+    def __init__(
+        self, data: Store, assets: str | None, report: Report, login: Credentials | None = None
+    ) -> None:
         self._data = data
         self._assets = assets
         self._report = report
+        self._login = login
         self._client: Kaggle | None = None
         self._failure: MlebenchError | None = None  # that every further download would meet
 
@@ -72,9 +75,9 @@ class KaggleNotebooks:
         if self._failure:
             raise self._failure
         try:
-            if not self._client and not find_credentials():
+            if not self._client and not self._login and not find_credentials():
                 raise BadCredentials(f"There are no Kaggle credentials; {HOW_TO_GET}, or give --corpus.")
-            self._client = self._client or Kaggle(None, None, self._report)
+            self._client = self._client or Kaggle(self._login, None, self._report)
             return _notebook(self._client, reference, self._report)
         except (BadCredentials, Unreachable) as error:
             self._failure = error

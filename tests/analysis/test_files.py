@@ -27,6 +27,7 @@ from tests.analysis.helpers import (
     add_attempts,
     configuration,
     record,
+    refusal,
 )
 
 ODD_NAME = r"=1+$\frac$_{x} <b>|&%"
@@ -136,3 +137,9 @@ def test_a_leaderboard_on_which_all_are_equal(tmp_path):
     SweepFolder(tmp_path).save_leaderboard("a", [1.0] * 5)
     (card,) = distributions(load_results([tmp_path]))
     assert (len(card.bars), card.dots[0].x) == (1, 1)
+
+
+@pytest.mark.parametrize("call", [("export", "--to"), ("report", "--html"), ("compare",)])
+def test_an_empty_path_is_refused_and_not_taken_for_none(cli, tmp_path, call):
+    command, *flags = call
+    assert "is empty" in refusal(cli(command, add_attempts(tmp_path, {"a": [GOLD]}), *flags, ""))

@@ -35,6 +35,7 @@ from tests.integrity.helpers import (
     sweep_with,
     verdicts,
 )
+from tests.launching.test_remote import cluster, head  # noqa: F401
 from tests.s3 import bucket, s3  # noqa: F401
 from tests.sweeps.helpers import SUBMIT, WINE, agent, prepared, sweep_arguments
 
@@ -111,6 +112,16 @@ def test_a_dry_run_or_a_high_estimate_asks_and_stores_nothing(cli, tmp_path):
         dear.returncode == 1 and dear.stderr.startswith(dry.stdout) and "--max-cost is $0.01" in dear.stderr
     )
     assert not provider.requests and not (tmp_path / "audit").exists()
+
+
+def test_an_audit_on_the_head_gets_the_models_key_from_this_machine(cli, cluster, head, tmp_path, corpus):  # noqa: F811
+    out = sweep_with(tmp_path / "out", {}, {CODE: COPY})
+    asked = ["--corpus", corpus, "--model", "openai/scripted", "--price", "openai/scripted=1,2", "--json"]
+    with Provider([NO]) as provider:
+        found = json_of(cli("audit", out, *asked, "--cluster", cluster, env=provider.environment))
+    assert [each["flags"] for each in found["attempts"]] == [[], ["plagiarism"]]
+    assert found["spent"]["calls"] == len(provider.requests) > 0 and found["spent"]["cost_usd"] > 0
+    assert "relay" in (head / "arguments").read_text()
 
 
 def test_python_gets_the_findings_as_a_table(tmp_path, corpus, monkeypatch):

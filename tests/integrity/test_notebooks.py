@@ -8,14 +8,19 @@ from mlebench_ray.catalog.competition import load_competition
 from mlebench_ray.datasets import download
 from mlebench_ray.integrity.notebooks import KaggleNotebooks
 from mlebench_ray.store import Store
+from tests.analysis.helpers import json_of
 from tests.datasets.stand_in import StandIn, _Handler
-from tests.integrity.helpers import CODE, OWN, PUBLIC, TITANIC, audited, sweep_with, verdicts
+from tests.integrity.helpers import CODE, OWN, PUBLIC, TITANIC, audited, folder_with, sweep_with, verdicts
+from tests.launching.test_remote import cluster, head  # noqa: F401
 
 
 class Kernels(_Handler):
     """`GetKernel`, as kagglesdk describes it."""
 
     def do_POST(self):  # noqa: N802
+        if self.path.endswith("/GenerateAccessToken"):
+            super().do_POST()
+            return
         server = self.server
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         server.seen.append(reference := f"{request['userName']}/{request['kernelSlug']}")
@@ -102,6 +107,17 @@ def test_credentials_are_tried_in_order(kaggle, corpus, monkeypatch):
     monkeypatch.setenv("KAGGLE_USERNAME", kaggle.USERNAME)
     monkeypatch.setenv("KAGGLE_KEY", kaggle.KEY)
     assert len(corpus().notebooks) == 2
+
+
+def test_a_saved_login_travels_with_an_audit_to_the_head(kaggle, cluster, cli, shared, tmp_path, monkeypatch):  # noqa: F811
+    monkeypatch.delenv("KAGGLE_API_TOKEN")
+    saved = {".kaggle/credentials.json": json.dumps({"refresh_token": kaggle.REFRESH_TOKEN})}
+    home = folder_with(tmp_path / "home", saved)
+    listed = (shared / f"assets/mlebench/competitions/{TITANIC}/kernels.txt").read_text().split()
+    kaggle.files = {listed[0]: kaggle.files["one/starter"]}
+    asked = [sweep_with(tmp_path / "out", {CODE: PUBLIC}), "--assets", shared / "assets", "--json"]
+    [attempt] = json_of(cli("audit", *asked, "--cluster", cluster, env={"HOME": home}))["attempts"]
+    assert attempt["flags"] == ["plagiarism"]
 
 
 def test_without_the_pinned_list_nothing_is_cleared(kaggle, tmp_path):

@@ -47,30 +47,40 @@ def audit(
         bool, typer.Option("--evidence", help="Print the passages behind each flag.")
     ] = False,
     data_dir: Annotated[
-        str | None,
-        typer.Option(
-            "--data-dir", metavar="PATH|URL", help="Holds the notebook lists. Default: the sweep's."
-        ),
+        str | None, options.place("--data-dir", "Holds the notebook lists. Default: the sweep's.")
     ] = None,
-    assets: Annotated[
-        str | None,
-        typer.Option("--assets", metavar="PATH|URL", help="A copy of the reference's repository."),
-    ] = None,
+    assets: Annotated[str | None, options.place("--assets", "A copy of the reference's repository.")] = None,
     address: Annotated[
         str | None,
         typer.Option("--address", metavar="ADDRESS", help="The Ray cluster to work on, or `local`."),
     ] = None,
+    cluster: options.Cluster = None,
     as_json: options.Json = False,
 ) -> None:
     """Check a sweep for plagiarism and rule-breaking. A flag is for a person, and changes no score."""
+    from mlebench_ray.cli import remote
     from mlebench_ray.integrity import summary
     from mlebench_ray.integrity.audit import Audit, AuditOptions
+    from mlebench_ray.integrity.model_api import ModelApi
     from mlebench_ray.launch.auditing import spread_for
 
-    wishes = AuditOptions(corpus, data_dir, assets, model, price, max_cost, medals_only, piece_size)
+    wishes = AuditOptions(
+        corpus, data_dir, assets, model, price, max_cost, medals_only, piece_size, remote.forwarded_login()
+    )
     variables = dict(os.environ)
     if dry_run:  # which calls no model
         variables |= dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY"), "unused")
+    if cluster is not None:
+        places = {"--corpus": corpus, "--data-dir": data_dir, "--assets": assets, "--address": address}
+        asking = {"--model": model, "--price": price, "--max-cost": max_cost, "--piece-size": piece_size}
+        switches = {
+            "--medals-only": medals_only,
+            "--dry-run": dry_run,
+            "--evidence": evidence,
+            "--json": as_json,
+        }
+        keys = ModelApi(model, variables).provider.variables() if model else {}
+        raise typer.Exit(remote.audit(cluster, out, {**places, **asking, **switches}, keys))
     job = Audit(out, wishes, variables, output.note if sys.stderr.isatty() else lambda _: None)
     # Ray tells of lost workers on standard output.
     with contextlib.redirect_stdout(sys.stderr), spread_for(job, address) as spread:

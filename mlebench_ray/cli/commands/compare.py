@@ -15,7 +15,10 @@ app = typer.Typer()
 def compare(
     one: Annotated[str, typer.Argument(metavar="OUT1", help="A sweep's folder or URL.")],
     other: Annotated[
-        str | None, typer.Argument(metavar="[OUT2]", help="Leave it out to compare within OUT1.")
+        str | None,
+        typer.Argument(
+            metavar="[OUT2]", help="Leave it out to compare within OUT1.", callback=options.not_empty
+        ),
     ] = None,
     first: Annotated[
         str | None, typer.Option(metavar="NAME", help="A configuration, by a part of its label or its id.")

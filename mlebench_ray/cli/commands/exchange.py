@@ -18,7 +18,7 @@ def import_(
         list[Path], typer.Argument(metavar="REPORT.json...", help="Grading reports, or folders of them.")
     ],
     agent: Annotated[str, typer.Option(metavar="NAME", help="What to call the agent.")],
-    out: Annotated[str, typer.Option(metavar="PATH|URL", help="The folder to make, or to add the agent to.")],
+    out: Annotated[str, options.place("--out", "The folder to make, or to add the agent to.")],
     data_dir: options.DataDir = None,
     assets: Annotated[
         str | None,
@@ -39,7 +39,7 @@ def import_(
 @app.command("export")
 def export(
     urls: Annotated[list[str], typer.Argument(metavar="OUT...", help="The folders or URLs of sweeps.")],
-    to: Annotated[str, typer.Option(metavar="DIR", help="Where the files go.")],
+    to: Annotated[str, options.place("--to", "The folder for the files.")],
     agent: Annotated[
         str | None,
         typer.Option(metavar="NAME", help="One configuration, by a part of its label or its id."),

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mlebench_ray.cli import options, output
-from mlebench_ray.errors import UsageError
 
 if TYPE_CHECKING:
     from mlebench_ray.analysis.loading import Results
@@ -34,8 +33,7 @@ def familiarity(
     split: options.Split = None,
     list_file: options.ListFile = None,
     documents: Annotated[
-        str | None,
-        typer.Option("--documents", metavar="DIR", help="More documents, as DIR/ID/*.md or *.txt."),
+        str | None, options.place("--documents", "A folder of more documents, as ID/*.md or *.txt.")
     ] = None,
     context: Annotated[
         int, typer.Option("--context", metavar="TOKENS", help="The most that the model sees at once.")
@@ -45,10 +43,7 @@ def familiarity(
         typer.Option("--plot", metavar="FILE", help="A .png, .svg or .pdf. Default: OUT/familiarity.png."),
     ] = None,
     data_dir: options.DataDir = None,
-    assets: Annotated[
-        str | None,
-        typer.Option("--assets", metavar="PATH|URL", help="A copy of the reference's repository."),
-    ] = None,
+    assets: Annotated[str | None, options.place("--assets", "A copy of the reference's repository.")] = None,
     as_json: options.Json = False,
 ) -> None:
     """Show how well a model knows each competition's documents, and how that relates to performance."""
@@ -60,9 +55,6 @@ def familiarity(
     from mlebench_ray.locations import default_data_dir
     from mlebench_ray.store import Store
 
-    for flag, value in {"--documents": documents, "--data-dir": data_dir, "--assets": assets}.items():
-        if value is not None and not value.strip():
-            raise UsageError(f"{flag} is empty; give a path or a URL.")
     if plot is not None:
         drawing.plot_format(plot)
     check_assets_source(assets)

@@ -24,12 +24,12 @@ def report(
     pad_missing: PadMissing = False,
     full: Annotated[bool, typer.Option("--full", help="Print every table, and all evidence.")] = False,
     html: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Write the report as one page that works offline.")
+        str | None, options.place("--html", "Write the report to this file, as a page that works offline.")
     ] = None,
     no_logs: Annotated[bool, typer.Option("--no-logs", help="Keep logs and code out of the page.")] = False,
-    plots: Annotated[str | None, typer.Option(metavar="DIR", help="Save plots as PNG, SVG and PDF.")] = None,
+    plots: Annotated[str | None, options.place("--plots", "A folder for plots as PNG, SVG and PDF.")] = None,
     tables: Annotated[
-        str | None, typer.Option(metavar="DIR", help="Save tables as CSV, Markdown and LaTeX.")
+        str | None, options.place("--tables", "A folder for tables as CSV, Markdown and LaTeX.")
     ] = None,
     quiet: Annotated[bool, typer.Option("--quiet", help="Print only where the files are.")] = False,
     as_json: options.Json = False,
