@@ -22,7 +22,7 @@ def warn(text: str) -> None:
 
 
 def print_json(document: Any) -> None:
-    print(json.dumps(_without_nan(document), indent=2, default=str))
+    print(json.dumps(_without_nan(document), indent=2, default=str), flush=True)
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None) -> None:

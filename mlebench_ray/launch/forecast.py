@@ -1,8 +1,11 @@
 """What a sweep would take at most, worked out without starting or writing anything."""
 
+import math
+
 from pydantic import BaseModel
 
 from mlebench_ray.datasets.manifest import NotPrepared, require_prepared
+from mlebench_ray.errors import UsageError
 from mlebench_ray.launch.inputs import resolve
 from mlebench_ray.plan.spec import SweepSpec
 from mlebench_ray.results.folder import SweepFolder
@@ -32,6 +35,8 @@ class Forecast(BaseModel):
 
 def forecast(spec: SweepSpec, hourly_price: float | None = None) -> Forecast:
     """`hourly_price` is that of one GPU, or of one attempt that has none."""
+    if hourly_price is not None and not 0 <= hourly_price < math.inf:
+        raise UsageError(f"{hourly_price} is no hourly price; give dollars, like 1.36.")
     inputs = resolve(spec)
     prepared, unprepared = {}, []
     for competition in inputs.competitions:
@@ -57,7 +62,7 @@ def forecast(spec: SweepSpec, hourly_price: float | None = None) -> Forecast:
         attempts_to_run=len(to_run),
         cpu_hours=sum(resources.cpus for resources in to_run) * hours,
         gpu_hours=sum(resources.gpus for resources in to_run) * hours,
-        wall_hours=-(-len(to_run) // spec.max_concurrent) * hours if spec.max_concurrent else None,
+        wall_hours=math.ceil(len(to_run) / spec.max_concurrent) * hours if spec.max_concurrent else None,
         data_bytes=sum(sizes),
         disk_bytes_per_attempt=max(sizes) * (1 + WORKSPACE_TO_DATA),
         cost_usd=None if hourly_price is None else billed_hours * hourly_price,

@@ -139,4 +139,4 @@ def _listed(names: Names) -> list[str]:
 
 
 def _warn(message: str) -> None:
-    warnings.warn(message, stacklevel=2)
+    warnings.warn(message, stacklevel=3)

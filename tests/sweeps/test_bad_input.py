@@ -14,6 +14,7 @@ GOOD = ["-c", WINE, "--agent", "dummy"]
         (["-c", "spaceship-titanic", "--agent", "dummy"], 1, "mlebench-ray prepare -c spaceship-titanic"),
         ([*GOOD, "--time-limit", "soon"], 2, "like 90s"),
         ([*GOOD, "--hourly-price", "2"], 2, "add --dry-run"),
+        ([*GOOD, "--hourly-price", "-2", "--dry-run"], 2, "no hourly price"),
         ([*GOOD, "--gpus", "1.5"], 2, "whole GPUs"),
         ([*GOOD, "--address", "http://127.0.0.1:8265"], 2, "HOST:PORT"),
         ([*GOOD, "--cpus", "100000"], 1, "No node, present or launchable, has 100000 CPU"),

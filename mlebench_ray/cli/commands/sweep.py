@@ -102,7 +102,7 @@ def sweep(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Forecast the sweep and start nothing.")] = False,
     hourly_price: Annotated[
         float | None,
-        typer.Option(metavar="USD", min=0, help="For --dry-run: of one GPU, or of an attempt without one."),
+        typer.Option(metavar="USD", help="For --dry-run: of one GPU, or of an attempt without one."),
     ] = None,
     as_json: options.Json = False,
 ) -> None:
