@@ -67,6 +67,13 @@ def test_retry_after_is_waited_for_within_a_limit(service, fetch):
     assert time.monotonic() - started >= 1
 
 
+def test_five_failures_in_a_row_end_the_download(service, fetch):
+    service.failures = [(503, {}, {})] * 9
+    with pytest.raises(MlebenchError, match=r"failed 5 times \(HTTP 503\)"):
+        fetch()
+    assert fetch() == {"c.zip": CONTENT}
+
+
 def test_a_silent_server_times_out(fetch, monkeypatch):
     monkeypatch.setattr("mlebench_ray.datasets.kaggle.TIMEOUT_S", 0.05)
     silent = StandIn()  # listens, but never serves

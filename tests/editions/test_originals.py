@@ -183,3 +183,8 @@ def test_a_damaged_copy_names_the_cure(download, tmp_path):
 def test_an_original_is_a_plain_path(name, tmp_path):
     with pytest.raises(UsageError, match="no file or folder of the download"):
         declare(tmp_path, corrected={"originals": [name]})
+
+
+def test_generated_data_has_none(tmp_path):
+    with pytest.raises(UsageError, match="no download; remove `originals`"):
+        prepare(declare(tmp_path, source="generated", corrected=WITH_NOTES), Store(tmp_path), CORRECTED)

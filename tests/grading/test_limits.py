@@ -8,8 +8,8 @@ import pytest
 
 from mlebench_ray.grading.reading import MAX_COLUMNS, MAX_LINES
 from mlebench_ray.grading.tokens import MAX_TOKENS
-from mlebench_ray.units import MIB
-from tests.grading.helpers import own_competition, write_answers
+from mlebench_ray.units import GIB, MIB, format_size
+from tests.grading.helpers import grader_for, own_competition, unpack, write_answers
 
 CAPPED = """
 import resource, sys
@@ -57,3 +57,20 @@ def test_a_huge_file_is_refused_unread(tmp_path):
     with (tmp_path / "submission.csv").open("wb") as file:
         file.truncate(2**40)
     assert "larger than 1GiB" in reason_under_caps(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("competition", "limit"),
+    [
+        ("icecube-neutrinos-in-deep-ice", 4 * GIB),
+        ("facebook-recruiting-iii-keyword-extraction", 4 * GIB),
+        ("chaii-hindi-and-tamil-question-answering", 64 * MIB),
+        ("tweet-sentiment-extraction", 64 * MIB),
+        ("multi-modal-gesture-recognition", 64 * MIB),
+    ],
+)
+def test_some_competitions_have_a_size_limit_of_their_own(competition, limit, tmp_path):
+    unpack(competition, tmp_path)
+    with (tmp_path / "submission.csv").open("wb") as file:
+        file.truncate(limit + 1)
+    assert f"larger than {format_size(limit)}" in grader_for(competition, tmp_path).validate(file.name)

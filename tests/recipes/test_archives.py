@@ -10,6 +10,7 @@ import pytest
 from mlebench_ray.datasets import archives
 from mlebench_ray.datasets.archives import extract
 from mlebench_ray.errors import MlebenchError
+from mlebench_ray.units import MIB, format_size
 from tests.recipes.helpers import files_in, write_files, zipped
 
 FILES = {"a.txt": b"one" * 500, "deep/er/b.bin": bytes(range(256)) * 20}
@@ -133,6 +134,13 @@ def test_refuses_expansion_by_the_header_alone(tmp_path):
     member = tarfile.TarInfo("huge")
     member.size = 2 * archives.EXPANSION_ALLOWANCE
     assert "expands beyond the limit of 1GiB" in refusal(tmp_path, member.tobuf() + bytes(2048))
+
+
+def test_a_large_archive_may_expand_to_200_times_its_size(tmp_path):
+    member = tarfile.TarInfo("huge")
+    member.size = 2000 * MIB  # with the 4 KiB that a member counts, just too much
+    content = member.tobuf().ljust(10 * MIB, b"\0")
+    assert f"expands beyond the limit of {format_size(2000 * MIB)}" in refusal(tmp_path, content)
 
 
 @pytest.mark.parametrize("kind", ["zip", "7z", "gz"])

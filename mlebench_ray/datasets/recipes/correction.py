@@ -101,6 +101,8 @@ def check_correction(competition: Competition) -> CorrectionRecipe:
     for key in ("fetch", "read", "split", "batch_rows", "parts", "renumber", "disjoint", "real_rows"):
         if getattr(recipe, key) and not (key == "split" and competition.script("correct")):
             raise UsageError(f"{where}: `{key}` has no meaning here; remove it, or write a correct.py.")
+    if competition.corrected.originals and competition.source == "generated":
+        raise UsageError(f"{competition.id} is generated, so it has no download; remove `originals`.")
     if (script := competition.script("correct")) and not callable(getattr(script, "correct", None)):
         raise UsageError(f"{script.__file__} has no function `correct(job)`; add it.")
     return recipe
