@@ -81,7 +81,9 @@ class _StrictLoader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ign
 
     def construct_scalar(self, node: yaml.ScalarNode) -> str:
         if node.tag.endswith((":int", ":float")) and ":" in node.value:
-            problem = f"{node.value} would be read as a number in base 60 (write a duration like 24h or 90m)"
+            problem = (
+                f"{node.value} would be read as a number in base 60 (write a time like 24h, or quote text)"
+            )
             raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
         return super().construct_scalar(node)
 

@@ -1,5 +1,6 @@
 """Scripts read these keys and columns, which no model declares. Add to them; never take one out."""
 
+import importlib.metadata
 import json
 import shutil
 from pathlib import Path
@@ -71,3 +72,8 @@ def test_tables_keep_their_columns(method):
     sweep = mlebench_ray.open("sweep")
     assert sweep.url == str(Path.cwd() / "sweep")
     assert {"agent", "config_id", *COLUMNS[method].split()} - set(getattr(sweep, method)()) == set()
+
+
+def test_the_version_is_the_installed_one():
+    result = CliRunner().invoke(build_app(), ["--version"])
+    assert result.stdout.split() == ["mlebench-ray", importlib.metadata.version("mlebench-ray")]
