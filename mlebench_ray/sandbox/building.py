@@ -16,6 +16,7 @@ from pathlib import Path
 import filelock
 
 from mlebench_ray.errors import InfraFault, NodeFault, SweepFault
+from mlebench_ray.sandbox.janitor import if_killed
 from mlebench_ray.text import one_line
 from mlebench_ray.units import format_duration
 
@@ -80,8 +81,9 @@ def run_step(
             umask=0o022,
             start_new_session=True,
         )
-        if _finish(process, what, stop) == 0:
-            return
+        with if_killed('kill -s KILL -- "-$1"', str(process.pid), environment={}):
+            if _finish(process, what, stop) == 0:
+                return
         output.seek(max(output.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
         text = output.read().decode(errors="replace")
     failure = f"Cannot build {what}: {_reason(text) or f'exit status {process.returncode}'}"

@@ -1,6 +1,7 @@
 """Real builds by uv from wheels made here, with no index."""
 
 import json
+import os
 import platform
 import re
 import shutil
@@ -11,6 +12,7 @@ import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import psutil
 import pytest
 
 from mlebench_ray.catalog.software import Tools
@@ -210,6 +212,24 @@ def test_a_step_that_takes_too_long_is_ended_with_all_that_it_started(monkeypatc
     command = ["bash", "-c", f"(exec -a {name} sleep 300) & wait"]
     with pytest.raises(NodeFault, match="Building it took over 1s"):
         run_step("it", command, threading.Event(), hopeless=environments._HOPELESS)
+    eventually(lambda: not processes_named(name))
+
+
+def test_a_step_does_not_outlive_a_killed_slot():
+    name = unique_name()
+    program = f"""
+import re, threading
+from mlebench_ray.sandbox.building import run_step
+command = ["bash", "-c", "(exec -a {name} sleep 300) & wait"]
+run_step("it", command, threading.Event(), hopeless=re.compile("a"))
+"""
+    with subprocess.Popen([sys.executable, "-c", program]) as slot:
+        group = os.getpgid(eventually(lambda: processes_named(name))[0].pid)
+        janitor = ["janitor", str(group)]
+        eventually(
+            lambda: [p for p in psutil.process_iter(["cmdline"]) if (p.info["cmdline"] or [])[-2:] == janitor]
+        )
+        slot.kill()
     eventually(lambda: not processes_named(name))
 
 
