@@ -22,6 +22,7 @@ from mlebench_ray.analysis.summary import Document, report_document
 from mlebench_ray.analysis.table_formats import UNDEFINED, Column, Table, as_markdown, markdown_text
 from mlebench_ray.errors import UsageError
 from mlebench_ray.grading.report import NO_SUBMISSION, GradingReport, batch_report
+from mlebench_ray.results.findings import urgency
 from mlebench_ray.results.folder import SUBMISSION
 from mlebench_ray.store import Store
 from mlebench_ray.text import printable
@@ -152,7 +153,9 @@ def _disclosure(results: Results, document: Document, notes: list[str]) -> Itera
         yield "Not audited: nothing was checked for plagiarism or rule-breaking.\n"
         return
     yield as_markdown(tables.audit(document))
-    for finding in agent["audit"]["findings"]:
+    for finding in sorted(
+        agent["audit"]["findings"], key=lambda flag: urgency(flag["check"], flag["any_medal"])
+    ):
         title = f"{check_name(finding['check'])}: {finding['competition_id']}, seed {finding['seed']}"
         yield f"### {markdown_text(title)}\n"
         yield f"Attempt {finding['attempt_id']}. {markdown_text(finding['summary'])}\n"
