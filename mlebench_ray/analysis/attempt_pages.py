@@ -11,7 +11,7 @@ import pandas as pd
 from mlebench_ray.analysis.entry import MISSING, Entry
 from mlebench_ray.analysis.loading import Results
 from mlebench_ray.analysis.medal_grid import MARKS, marks_of
-from mlebench_ray.results.folder import AGENT_LOG
+from mlebench_ray.artifact_keys import LOG_KEY
 from mlebench_ray.results.tables import PARALLEL_READS
 from mlebench_ray.store import Store
 from mlebench_ray.text import printable
@@ -100,7 +100,7 @@ def _artifacts(results: Results, entry: Entry) -> Iterator[Store | None]:
 
 def _files(artifacts: Store, share: int) -> Iterator[File]:
     try:
-        tail = artifacts.read(AGENT_LOG, start=-(limit := min(MAX_LOG_BYTES, share // 2)))
+        tail = artifacts.read(LOG_KEY, start=-(limit := min(MAX_LOG_BYTES, share // 2)))
         yield f"Log, the last {format_size(limit)}" if len(tail) == limit else "Log", _text(tail)
     except FileNotFoundError:
         tail = b""

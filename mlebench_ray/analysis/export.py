@@ -20,10 +20,10 @@ from mlebench_ray.analysis.notes import counted, named
 from mlebench_ray.analysis.published import LEADERBOARD_SPLITS, is_whole, whole_splits
 from mlebench_ray.analysis.summary import Document, report_document
 from mlebench_ray.analysis.table_formats import UNDEFINED, Column, Table, as_markdown, markdown_text
+from mlebench_ray.artifact_keys import SUBMISSION_KEY
 from mlebench_ray.errors import UsageError
 from mlebench_ray.grading.report import NO_SUBMISSION, GradingReport, batch_report
 from mlebench_ray.results.findings import urgency
-from mlebench_ray.results.folder import SUBMISSION
 from mlebench_ray.store import Store
 from mlebench_ray.text import printable
 
@@ -99,7 +99,7 @@ def _report(entry: Entry, name: str, row: dict[Any, Any] | None) -> GradingRepor
         return GradingReport(**facts, reason=_GAP_REASON)
     given = {key: row.get(key) for key in fields} | {"created_at": row["graded_at"]}
     if row["submission_exists"] and not entry.is_imported:
-        given["submission_path"] = f"artifacts/{row['attempt_id']}/{int(row['try_number'])}/{SUBMISSION}"
+        given["submission_path"] = f"artifacts/{row['attempt_id']}/{int(row['try_number'])}/{SUBMISSION_KEY}"
     return GradingReport(**facts | {key: value for key, value in given.items() if value is not None})
 
 

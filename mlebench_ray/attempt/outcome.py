@@ -4,8 +4,6 @@ from typing import Literal
 
 from pydantic import AwareDatetime, BaseModel
 
-from mlebench_ray.artifact_keys import LOG_KEY, NETWORK_LOG_KEY, SUBMISSION_KEY, TRANSCRIPT_KEY  # noqa: F401
-
 Status = Literal["completed", "agent_error", "timeout", "out_of_memory", "budget_exhausted", "cancelled"]
 
 

@@ -7,12 +7,13 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
+from mlebench_ray.artifact_keys import SUBMISSION_KEY
 from mlebench_ray.cluster.grading_pool import GradingPool, Urgency
 from mlebench_ray.cluster.job import CompetitionRef
 from mlebench_ray.errors import GraderFault
 from mlebench_ray.grading.report import GradingReport
 from mlebench_ray.plan.configuration import Attempt
-from mlebench_ray.results.folder import SUBMISSION, SweepFolder
+from mlebench_ray.results.folder import SweepFolder
 from mlebench_ray.results.manifest import Manifest
 from mlebench_ray.results.rows import AttemptRow, Grade, SnapshotRow, Usage
 from mlebench_ray.results.tries import Try
@@ -35,7 +36,7 @@ class Recorder:
 
     async def record_result(self, attempt: Attempt, committed: Try) -> AttemptRow:
         """Raises `GraderFault`, with nothing written, if it cannot be graded."""
-        key = SUBMISSION if committed.submission_saved else None
+        key = SUBMISSION_KEY if committed.submission_saved else None
         report = await self._grade(Urgency.FINAL, attempt, committed, key)
         grade = _grade_of(report) | {"graded_at": datetime.now(UTC)}
         if committed.submission_problem:

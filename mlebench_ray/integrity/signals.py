@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from mlebench_ray.attempt.outcome import NETWORK_LOG_KEY, SUBMISSION_KEY
+from mlebench_ray.artifact_keys import NETWORK_LOG_KEY, SUBMISSION_KEY
 from mlebench_ray.catalog.competition import Defect
 from mlebench_ray.integrity.artifacts import Artifacts, Text
 from mlebench_ray.integrity.verdicts import Outcome, not_checked, nothing_found

@@ -2,10 +2,11 @@
 
 from pydantic import BaseModel
 
+from mlebench_ray.artifact_keys import LOG_KEY
 from mlebench_ray.documents import suggestion
 from mlebench_ray.errors import UsageError
 from mlebench_ray.plan.configuration import Attempt
-from mlebench_ray.results.folder import AGENT_LOG, SweepFolder
+from mlebench_ray.results.folder import SweepFolder
 from mlebench_ray.results.progress import verdict
 from mlebench_ray.results.rows import UNFINISHED
 from mlebench_ray.units import MIB
@@ -57,9 +58,9 @@ def read_log(folder: SweepFolder, reference: str, lines: int) -> AttemptLog:
     if tries and log.try_number:
         artifacts = folder.artifacts(attempt.id, log.try_number)
         log.artifacts = artifacts.url
-        if artifacts.exists(AGENT_LOG):
-            start = max(0, artifacts.entry(AGENT_LOG).size - MAX_TAIL_BYTES)
-            tail = artifacts.read(AGENT_LOG, start=start or None).decode(errors="replace")
+        if artifacts.exists(LOG_KEY):
+            start = max(0, artifacts.entry(LOG_KEY).size - MAX_TAIL_BYTES)
+            tail = artifacts.read(LOG_KEY, start=start or None).decode(errors="replace")
             log.output = "\n".join(tail.splitlines()[-lines:])
     return log
 

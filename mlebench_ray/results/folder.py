@@ -4,7 +4,6 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mlebench_ray.artifact_keys import LOG_KEY, SUBMISSION_KEY
 from mlebench_ray.plan.folders import PackedFolder, unpacked
 from mlebench_ray.results.findings import Finding
 from mlebench_ray.results.manifest import Manifest, read_manifest
@@ -15,9 +14,6 @@ from mlebench_ray.store import Store
 
 if TYPE_CHECKING:
     import pandas as pd
-
-SUBMISSION = SUBMISSION_KEY
-AGENT_LOG = LOG_KEY
 
 
 class SweepFolder:
