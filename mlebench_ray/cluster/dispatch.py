@@ -226,8 +226,12 @@ class Dispatcher:
             ray.kill(slot.actor)
             record = await self._lost(assignment.record, error)
             self.fleet.dismiss(slot)
-        if record.fault in ("node", "lost_slot"):
+        if record.fault == "node":
+            # Or data that is too large for its cache would be all that it is given.
+            self._held[record.node_id].discard(assignment.attempt.competition_id)
             self.fleet.health.strike(record.node_id, record.reason or "")
+        elif record.fault == "lost_slot":  # spot nodes go in crowds, and their slots go first
+            self.fleet.health.strike(record.node_id, record.reason or "", record.claimed_at)
         elif record.status not in UNFINISHED:
             self.fleet.health.succeed(record.node_id)
         slot.assignment = None
@@ -272,8 +276,8 @@ class Dispatcher:
             return record
         if getattr(error, "preempted", False) or not self.fleet.node(record.node_id):
             fault = {"fault": "lost_node", "reason": "The node was lost."}
-        elif isinstance(error, ray.exceptions.RayTaskError):
-            fault = {"fault": "other", "reason": one_line(error.cause)}
+        elif isinstance(error, ray.exceptions.RayTaskError):  # it could not write to a store that we reach
+            fault = {"fault": "lost_slot", "reason": one_line(error.cause)}
         else:
             fault = {"fault": "lost_slot", "reason": "The slot's process was killed."}
         spent = {"status": "infra_failed", "reserved_seconds": max(held_s, record.reserved_seconds)}

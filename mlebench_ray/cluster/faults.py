@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Sequence
+from datetime import UTC, datetime
 
 from mlebench_ray.results.tries import Fault, Try
 
@@ -29,14 +30,18 @@ class NodeHealth:
         self._strikes: Counter[str] = Counter()
         self._rests_until: dict[str, float] = {}
         self._strikes_since_success = 0
+        self._struck_at = datetime.now(UTC)
         self.last_problem = ""
 
-    def strike(self, node_id: str, problem: str) -> None:
+    def strike(self, node_id: str, problem: str, began: datetime | None = None) -> None:
+        """Give the time a try `began` if the cause may be one event that hits many nodes, and then passes."""
         self.last_problem = problem
         if node_id in self.resting():  # its other slots failed at the same time
             return
         self._strikes[node_id] += 1
-        self._strikes_since_success += 1
+        if not (began and began < self._struck_at and self._strikes_since_success):
+            self._strikes_since_success += 1
+            self._struck_at = datetime.now(UTC)
         if self._strikes[node_id] > 1:
             rest = min(self._first_rest_s * 3 ** (self._strikes[node_id] - 2), LONGEST_REST_S)
             self._rests_until[node_id] = time.monotonic() + rest

@@ -42,9 +42,10 @@ class GraderActor:
     def _grader_of(self, competition: CompetitionRef) -> Grader:
         key = (competition.id, competition.edition)
         if key not in self._graders:
-            self._graders[key] = Grader(
-                competition.load(self._job.folder()), self._job.data(), competition.edition
-            )
+            loaded, data = competition.load(self._job.folder()), self._job.data()
+            grader = Grader(loaded, data, competition.edition)
+            competition.require_same_data(loaded, data)
+            self._graders[key] = grader
         self._graders.move_to_end(key)
         while (
             len(self._graders) > 1

@@ -97,9 +97,13 @@ class GradingPool:
         """Feed one actor until it dies or is no longer needed."""
         actor = None
         try:
-            actor = await self._start_actor()
+            actor, has_answered = await self._start_actor(), False
             while request := await self._next_request():
-                if not await self._answer(actor, request):
+                # Or the idle graders of one lost node would use up all tries of this grade.
+                if has_answered and not await _is_alive(actor):
+                    self._queue.put_nowait(request)
+                    break
+                if not (has_answered := await self._answer(actor, request)):
                     break
         finally:
             self._servers -= {asyncio.current_task()}
@@ -147,6 +151,14 @@ class GradingPool:
                 ray.kill(actor)
                 return graders.options(num_cpus=0, resources={HEAD: 0.001}).remote(self._job)
         return actor
+
+
+async def _is_alive(actor: ActorHandle) -> bool:
+    with contextlib.suppress(ray.exceptions.RayError, TimeoutError):
+        async with asyncio.timeout(GRADE_TIME_LIMIT_S):
+            await actor.ready.remote()
+        return True
+    return False
 
 
 def _placement(capacity: Capacity) -> dict[str, Any]:

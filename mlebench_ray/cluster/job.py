@@ -11,6 +11,8 @@ from mlebench_ray.catalog.competition import Competition, load_competition
 from mlebench_ray.cluster.capacity import Capacity
 from mlebench_ray.cluster.connection import NAMESPACE
 from mlebench_ray.cluster.shipping import NodeEnvironment
+from mlebench_ray.datasets.manifest import NotPrepared, read_manifest, require_prepared
+from mlebench_ray.errors import InfraFault
 from mlebench_ray.plan.configuration import Attempt, Resources, short_hash
 from mlebench_ray.results.folder import SweepFolder
 from mlebench_ray.results.lease import Lease
@@ -74,6 +76,19 @@ class CompetitionRef:
     def load(self, folder: SweepFolder) -> Competition:
         stored = None if self.record.is_built_in else self.record.folder_sha256
         return load_competition(folder.input_folder(stored, self.id) if stored else self.id)
+
+    def require_same_data(self, competition: Competition, data: Store) -> None:
+        """Against other answers, a sound submission would be invalid."""
+        launched_on = self.record.data_digests.get(self.edition)
+        manifest = read_manifest(competition, data, self.edition)
+        if not launched_on or not manifest or manifest.digest == launched_on:
+            return
+        with contextlib.suppress(NotPrepared):  # files added by hand count in the one digest only
+            if require_prepared(competition, data, self.edition).digest == launched_on:
+                return
+        raise InfraFault(
+            f"{self.id} in {data} has changed since this sweep began; restore it or choose another --out."
+        )
 
 
 @dataclass(frozen=True)

@@ -90,7 +90,10 @@ class Slot:
             if running and time.monotonic() - renewed > RENEW_RECORD_EVERY_S:
                 running.renew_record()
                 renewed = time.monotonic()
-            if not self._is_retired and find_controller(self._job.out):
+            try:
+                if not self._is_retired and find_controller(self._job.out):
+                    continue
+            except ray.exceptions.GetTimeoutError:  # cut off from the head; if that lasts, Ray ends us
                 continue
             if not running:
                 os._exit(0)  # nothing will ever be asked of it again, and its node may be paid for

@@ -23,7 +23,7 @@ from mlebench_ray.cluster.capacity import MEMORY_HEADROOM, live_nodes
 from mlebench_ray.cluster.job import Assignment, CompetitionRef, Job, find_controller
 from mlebench_ray.datasets.assets import instructions
 from mlebench_ray.datasets.staging import prefetch, staged
-from mlebench_ray.errors import InfraFault, MlebenchError, NodeFault, StoreFault, SweepFault
+from mlebench_ray.errors import GraderFault, InfraFault, MlebenchError, NodeFault, StoreFault, SweepFault
 from mlebench_ray.results.folder import SweepFolder
 from mlebench_ray.results.manifest import MANIFEST
 from mlebench_ray.results.rows import UNFINISHED
@@ -73,6 +73,7 @@ class SlotTry:
         self._writing = threading.Lock()
         self._messenger = ThreadPoolExecutor(1)
         self._told_usd = 0.0
+        self._is_unanswered = False  # whether the latest validation never reached a grader
 
     def carries_out(self, assignment: Assignment) -> bool:
         theirs, ours = assignment.record, self._record
@@ -125,6 +126,7 @@ class SlotTry:
         self._note(sandbox=sandbox)
         obfuscated = configuration.obfuscated
         with staged(competition, data, configuration.edition, self.stop, obfuscated=obfuscated) as public:
+            self._assignment.competition.require_same_data(competition, data)
             request = AttemptRequest(
                 agent=agent,
                 competition_id=OBFUSCATED_ID if obfuscated else competition.id,
@@ -146,7 +148,7 @@ class SlotTry:
                 secrets=job.secrets,
                 hidden=[Path(store.url) for store in (data, self._folder.store) if store.is_local],
             )
-            return run_attempt(
+            outcome = run_attempt(
                 request,
                 self._artifacts,
                 validate=self._validate,
@@ -155,6 +157,13 @@ class SlotTry:
                 on_spend=self._on_spend,
                 stop=self.stop,
             )
+        is_empty_handed = not outcome.submission_saved and outcome.status not in (
+            "cancelled",
+            "out_of_memory",
+        )
+        if is_empty_handed and self._is_unanswered:
+            raise InfraFault("The validator was out of reach, and the agent then submitted nothing.")
+        return outcome
 
     def _on_start(self) -> None:
         self._note(started_at=datetime.now(UTC))
@@ -188,12 +197,20 @@ class SlotTry:
     def _validate(self, path: Path) -> str | None:
         key = f"validations/{uuid.uuid4().hex}.csv"
         scratch = Store(self._artifacts.url, CONTROLLER_PATIENCE_S)
-        scratch.upload(path, key)
         try:
-            return self._ask("validate", self._record.attempt_id, self._assignment.competition, scratch, key)
+            scratch.upload(path, key)
+            reason = self._ask(
+                "validate", self._record.attempt_id, self._assignment.competition, scratch, key
+            )
+        except InfraFault as fault:
+            # A file can be what breaks a grader, so that earns no second try.
+            self._is_unanswered = not isinstance(fault, GraderFault)
+            raise
         finally:
             with contextlib.suppress(StoreFault):
                 scratch.delete(key)
+        self._is_unanswered = False
+        return reason
 
     def _ask(self, method: str, *arguments: Any) -> Any:
         """Call the controller, whichever one has the name by now."""
@@ -203,7 +220,7 @@ class SlotTry:
                 if controller := find_controller(self._job.out):
                     return ray.get(getattr(controller, method).remote(*arguments))
             except ray.exceptions.RayTaskError as error:
-                raise InfraFault(error.cause) from error
+                raise GraderFault(error.cause) from error
             except ray.exceptions.RayError:
                 pass
             deadline = deadline or time.monotonic() + CONTROLLER_PATIENCE_S

@@ -1,5 +1,6 @@
 """Whatever dies when, a sweep on several nodes ends with exactly one correct row for each attempt."""
 
+import asyncio
 import contextlib
 import shutil
 import time
@@ -11,13 +12,21 @@ import yaml
 
 import mlebench_ray
 from mlebench_ray.catalog.competition import load_competition
-from mlebench_ray.cluster.job import controller_name
+from mlebench_ray.cluster import grading_pool
+from mlebench_ray.cluster.capacity import Capacity, Node
+from mlebench_ray.cluster.faults import HOPELESS_AFTER_STRIKES
+from mlebench_ray.cluster.job import CompetitionRef, Job, controller_name
+from mlebench_ray.cluster.shipping import NodeEnvironment
 from mlebench_ray.launch.status import cancel
 from mlebench_ray.results.folder import SweepFolder
+from mlebench_ray.results.lease import Lease, Process
+from mlebench_ray.results.manifest import CompetitionRecord
+from mlebench_ray.store import Store
 from tests.cluster.harness import running_cluster
 from tests.sweeps.helpers import (
     AWAIT_GATE,
     PATIENCE_S,
+    SAMPLE_SCORES,
     SUBMIT,
     VALIDATE,
     WINE,
@@ -136,6 +145,17 @@ def test_a_killed_slot_takes_its_sandbox_along_and_is_retried(cluster, start, fi
     assert finish(1)[0]["tries"] == 2
 
 
+def test_slots_that_are_all_lost_at_once_do_not_stop_the_sweep(cluster, start, finish, out):
+    """As when a cloud takes its spot nodes back: the slots go before Ray misses the nodes."""
+    while len(cluster.nodes) - 1 < HOPELESS_AFTER_STRIKES:
+        cluster.add()
+    start("--seeds", HOPELESS_AFTER_STRIKES)
+    until_running(out, HOPELESS_AFTER_STRIKES)
+    for slot in cluster.actors("Slot"):
+        psutil.Process(slot["Pid"]).terminate()
+    assert {row["tries"] for row in finish(HOPELESS_AFTER_STRIKES)} == {2}
+
+
 def test_a_shutdown_is_not_the_agents_failure(cluster, start, finish, out):
     start()
     until_running(out)
@@ -154,6 +174,33 @@ def test_a_killed_grader_repeats_only_the_grading(cluster, start, finish, out):
     until_running(out, 2)
     cluster.kill("GraderActor")
     assert [row["tries"] for row in finish(2)] == [1, 1]
+
+
+def test_a_grader_that_died_while_idle_costs_no_try_of_a_grade(cluster, tmp_path, monkeypatch):
+    """Otherwise the graders of one lost node could use up all tries of the next grade."""
+    monkeypatch.setattr(grading_pool, "GRADE_TRIES", 1)
+    monkeypatch.setattr(grading_pool, "MAX_GRADERS", 1)
+    data = Store(prepared(tmp_path / "data", WINE))
+    lease = Lease(launch="", process=Process.current())
+    capacity = Capacity([], [Node("launchable", {"CPU": 1})])  # so that graders run on the head
+    job = Job(str(tmp_path / "out"), data.url, lease, capacity, NodeEnvironment(), is_embedded=False)
+    wine = CompetitionRef(WINE, "official", CompetitionRecord.of(load_competition(WINE)))
+    sample = (wine, data, f"{WINE}/prepared/public/sample_submission.csv")
+
+    async def grade():
+        async with asyncio.TaskGroup() as tasks:
+            pool = grading_pool.GradingPool(job, tasks)
+            for _ in range(2):
+                report = tasks.create_task(pool.grade(grading_pool.Urgency.FINAL, "attempt", *sample))
+                while not report.done():
+                    pool.resize(0)
+                    await asyncio.sleep(0.1)
+                assert report.result().score == SAMPLE_SCORES[WINE]
+                cluster.kill("GraderActor")
+                until(lambda: not cluster.actors("GraderActor"), "the grader to be missed")
+            pool.close()
+
+    asyncio.run(grade())
 
 
 def test_a_killed_controller_adopts_its_slots_and_still_has_the_secrets(cluster, start, finish, out):
@@ -179,6 +226,23 @@ def test_a_slot_without_a_controller_saves_its_attempt_and_exits(cluster, cli, t
     assert (len(list((out / "commits").iterdir())), rows_of(out)) == (2, [])
     assert cli(*arguments).returncode == 0
     assert [row["tries"] for row in finish(3)] == [1] * 3
+
+
+def test_an_agent_that_submits_nothing_for_want_of_a_validator_is_tried_again(
+    cluster, cli, tmp_path, out, finish
+):
+    import ray
+
+    check = 'bash "$AGENT_DIR/../validate_submission.sh" "$DATA_DIR/sample_submission.csv"'
+    careful = agent(tmp_path, "careful", AWAIT_GATE, f"{check} && {SUBMIT}")
+    arguments = sweep_arguments([careful], prepared(tmp_path / "data", WINE), out, "--detach")
+    assert cli(*arguments).returncode == 0
+    until_running(out)
+    ray.kill(ray.get_actor(controller_name(str(out))))
+    open_gate(tmp_path / "data")
+    until(lambda: not cluster.actors("Slot"), "the slot to exit")
+    assert cli(*arguments).returncode == 0
+    assert finish(1)[0]["tries"] == 2
 
 
 def test_a_slot_of_an_earlier_command_saves_its_attempt_and_makes_room(cluster, cli, tmp_path, out):
@@ -212,9 +276,10 @@ def test_losing_the_terminal_stops_nothing_and_the_same_command_follows_again(
     assert [row["tries"] for row in one_sample_row_each(out, 3)] == [1] * 3
 
 
-def test_a_node_that_was_only_cut_off_cannot_overwrite_its_retry(cluster, start, finish, out):
+def test_a_node_that_was_only_cut_off_cannot_overwrite_its_retry(cluster, cli, tmp_path, finish, out):
     cut_off = cluster.add(gpus=1)
-    start("--gpus", "1")
+    quiet, data = agent(tmp_path, "quiet", SUBMIT, AWAIT_GATE), prepared(tmp_path / "data", WINE)
+    assert cli(*sweep_arguments([quiet], data, out, "--gpus", "1", "--detach")).returncode == 0
     (attempt,) = until_running(out)
     slot = psutil.Process(cluster.actors("Slot")[0]["Pid"])
     frozen = cluster.processes(cut_off)
@@ -236,6 +301,7 @@ def test_a_node_that_was_only_cut_off_cannot_overwrite_its_retry(cluster, start,
     finally:
         for process in survivors(frozen):
             process.resume()
+    assert tries.read(attempt.attempt_id, 1).status == "completed", "the first try never came to commit"
     assert (row["tries"], row["try_number"], row["node_id"]) == (2, 2, replacement)
     assert tries.committed(attempt.attempt_id).number == 2
     assert rows_of(out) == [row]
@@ -306,6 +372,27 @@ def test_a_users_own_competition_travels_and_its_graders_fault_is_ours(cluster, 
     assert [row["score"] for row in rows_of(out)] == [0.16667]
     assert 1.09861 in pd.read_parquet(out / "history/attempts").score.tolist()
     assert cli(*arguments).returncode == 0
+
+
+def test_data_that_is_replaced_during_a_sweep_gives_no_result(cluster, cli, tmp_path, out):
+    own = shutil.copytree(load_competition(WINE).folder, tmp_path / "my-wine")
+    data, quiet = prepared(tmp_path / "data", own), agent(tmp_path, "quiet", SUBMIT, AWAIT_GATE)
+    more = ["--seeds", "2", "--max-concurrent", "1", "--detach"]
+    assert cli(*sweep_arguments([quiet], data, out, *more, competitions=[own])).returncode == 0
+    until_running(out)
+    declaration = yaml.safe_load((own / "competition.yaml").read_text())
+    declaration["preparation"]["split"]["test_size"] = 0.3
+    del declaration["checksums"]
+    (own / "competition.yaml").write_text(yaml.safe_dump(declaration))
+    other = prepared(tmp_path / "other", own)
+    open_gate(other)
+    earlier = data.rename(tmp_path / "earlier")
+    other.rename(data)
+    open_gate(earlier)
+    rows = until(lambda: len(found := rows_of(out)) == 2 and found, "both rows")
+    assert [(row["status"], row["valid_submission"]) for row in rows] == [("infra_failed", None)] * 2
+    assert all("has changed since this sweep began" in row["reason"] for row in rows)
+    assert [row["started_at"] is None for row in rows] == [False, True]
 
 
 def test_a_local_path_that_a_node_cannot_see_is_refused(cluster, cli, tmp_path):

@@ -1,14 +1,22 @@
 """The controller's decisions that need no cluster."""
 
+from datetime import UTC, datetime
+
 import pytest
 
+from mlebench_ray.catalog.competition import load_competition
 from mlebench_ray.cluster.capacity import Capacity, Node, launchable_nodes
-from mlebench_ray.cluster.faults import ALLOWANCE, NodeHealth, may_retry
+from mlebench_ray.cluster.faults import ALLOWANCE, HOPELESS_AFTER_STRIKES, NodeHealth, may_retry
+from mlebench_ray.cluster.job import CompetitionRef
 from mlebench_ray.cluster.spending import Ledger
 from mlebench_ray.cluster.waiting import Queue
-from mlebench_ray.errors import MlebenchError
+from mlebench_ray.datasets.manifest import require_prepared
+from mlebench_ray.errors import InfraFault, MlebenchError
 from mlebench_ray.plan.configuration import Attempt, Configuration, Resources
+from mlebench_ray.results.manifest import CompetitionRecord
 from mlebench_ray.results.tries import Try
+from mlebench_ray.store import Store
+from tests.sweeps.helpers import WINE, prepared
 
 CONFIGURATION = Configuration(agent="a", agent_sha256="0", cpus=1, gpus=0)
 SHAPE = CONFIGURATION.resources
@@ -56,6 +64,17 @@ def test_a_node_rests_after_two_faults_in_a_row_only():
     assert not health.resting()
     health.strike("n", "disk")
     assert health.resting() == {"n"}
+
+
+def test_slots_lost_together_count_as_one_fault_towards_giving_up():
+    health, began = NodeHealth(), datetime.now(UTC)
+    nodes = [str(number) for number in range(HOPELESS_AFTER_STRIKES)]
+    for node in nodes:
+        health.strike(node, "killed", began)
+    for node in nodes[1:]:
+        assert not health.is_hopeless(nodes)
+        health.strike(node, "killed again", datetime.now(UTC))
+    assert health.is_hopeless(nodes)
 
 
 @pytest.mark.parametrize(
@@ -115,3 +134,14 @@ def test_only_as_many_attempts_run_as_could_use_their_whole_budget():
     assert ledger.affords(2, [running]) == 3
     assert ledger.affords(50, []) == 1
     assert ledger.affords(None, [running]) is Ledger(None).affords(2, []) is None
+
+
+def test_files_added_before_the_launch_belong_to_the_sweeps_data(tmp_path):
+    wine, data = load_competition(WINE), Store(prepared(tmp_path, WINE))
+    data.write(added := f"{WINE}/prepared/public/notes.txt", b"by hand")
+    digests = {"official": require_prepared(wine, data).digest}
+    launched = CompetitionRef(WINE, "official", CompetitionRecord.of(wine, data_digests=digests))
+    launched.require_same_data(wine, data)
+    data.delete(added)
+    with pytest.raises(InfraFault, match="has changed since this sweep began"):
+        launched.require_same_data(wine, data)
