@@ -88,7 +88,9 @@ def connect(address: str | None) -> Connection:
             ray.init(address=found, **options)
     except Exception as error:  # Ray raises all kinds, from bad tokens to other versions
         if found is None:
-            raise MlebenchError(f"Cannot start Ray: {error}") from error
+            raise MlebenchError(
+                f"Cannot start Ray ({one_line(error)}); if the machine is very busy, run this again."
+            ) from error
         raise MlebenchError(
             f"Cannot join Ray at {found} ({one_line(error)}); run this on one of its nodes, "
             "with the cluster's token and version of Ray, or use --cluster."
@@ -120,6 +122,8 @@ def _start_embedded(options: dict[str, Any]) -> None:
         "RAY_worker_niceness": "0",
         # Each sandbox has its own cap; Ray's monitor would kill an innocent neighbour.
         "RAY_memory_monitor_refresh_ms": "0",
+        # A machine that stalls keeps its attempts for five minutes, not one.
+        "RAY_health_check_timeout_ms": "60000",
     }
     _stay_on_loopback()
     with _environment(variables):

@@ -28,7 +28,7 @@ from mlebench_ray.results.rows import UNFINISHED
 from mlebench_ray.results.tries import Try
 from mlebench_ray.text import one_line
 
-UNREACHABLE_PATIENCE_S = 120
+UNREACHABLE_PATIENCE_S = 6 * 60  # longer than Ray takes to count a silent node as lost
 NODE_DEATH_LAG_S = 1
 MAX_FAILED_STARTS = 5
 

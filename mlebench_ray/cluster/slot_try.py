@@ -157,11 +157,8 @@ class SlotTry:
                 on_spend=self._on_spend,
                 stop=self.stop,
             )
-        is_empty_handed = not outcome.submission_saved and outcome.status not in (
-            "cancelled",
-            "out_of_memory",
-        )
-        if is_empty_handed and self._is_unanswered:
+        was_ended_by_us = outcome.status in ("cancelled", "out_of_memory")
+        if self._is_unanswered and not outcome.submission_saved and not was_ended_by_us:
             raise InfraFault("The validator was out of reach, and the agent then submitted nothing.")
         return outcome
 
