@@ -4,13 +4,14 @@
 
 The plain clients are boto3, s3fs and pyarrow, and rclone and s5cmd where they are on PATH. They check no
 checksum of ours and fetch one object for each file. That is slow for small files, so they get a sample
-of those and are compared by speed. Each figure is the best of several rounds, taken in turn.
+of those and are compared by speed. Each figure is the median of several rounds, each in a shuffled order.
 """
 
 import argparse
 import os
 import random
 import shutil
+import statistics
 import subprocess
 import tempfile
 import time
@@ -118,14 +119,17 @@ def measure(server: S3Server, scratch: Path, count: int, size: int, rounds: int)
     path = plain.url.removeprefix("s3://")
     contenders = {name: partial(client, path) for name, client in plain_clients(server).items()}
     contenders["staging"] = partial(stage, competition, data)
-    best = dict.fromkeys(contenders, 0.0)
+    rates: dict[str, list[float]] = {name: [] for name in contenders}
+    order = random.Random(0)  # a client is slowed by what the one before it left to the kernel
     for _ in range(rounds):
-        for name, fetch in contenders.items():
-            best[name] = max(best[name], speed(fetch, scratch / "fetched"))
+        for name, fetch in order.sample(list(contenders.items()), len(contenders)):
+            rates[name].append(speed(fetch, scratch / "fetched"))
     print(f"{count:,} files of {size // KIB:,} KiB, stored as {len(data.list())} objects")
-    for name, rate in best.items():
-        print(f"  {name:8} {rate:7.1f} MiB/s")
-    print(f"  staging / fastest plain client: {best.pop('staging') / max(best.values()):.2f}", flush=True)
+    medians = {name: statistics.median(each) for name, each in rates.items()}
+    for name, each in rates.items():
+        print(f"  {name:8} {medians[name]:7.1f} MiB/s ({min(each):.1f} to {max(each):.1f})")
+    ratio = medians.pop("staging") / max(medians.values())
+    print(f"  staging / fastest plain client: {ratio:.2f}", flush=True)
 
 
 def main() -> None:
@@ -136,9 +140,9 @@ def main() -> None:
         (storage := Path(scratch, "server")).mkdir()
         with running_s3(storage) as server:
             os.environ.update(server.environment, AWS_ENDPOINT_URL=server.direct_endpoint)
-            measure(server, Path(scratch), 8, 64 * MIB, rounds=5)
+            measure(server, Path(scratch), 8, 64 * MIB, rounds=15)
             if small_files:
-                measure(server, Path(scratch), small_files, 4 * KIB, rounds=2)
+                measure(server, Path(scratch), small_files, 4 * KIB, rounds=3)
 
 
 if __name__ == "__main__":
