@@ -4,6 +4,7 @@ import contextlib
 import ipaddress
 import logging
 import os
+import secrets
 import site
 import socket
 import sys
@@ -110,12 +111,8 @@ def connected(address: str | None) -> Iterator[Connection]:
 def _start_embedded(options: dict[str, Any]) -> None:
     import ray
 
-    # Without this file in its home, Ray asks the clouds' metadata addresses where it runs.
-    home = runtime_folder() / "ray-home"
-    home.mkdir(exist_ok=True)
-    (home / "ray_bootstrap_config.yaml").write_text("{}")
     variables = {
-        "HOME": str(home),
+        "HOME": str(_ray_home()),
         "PYTHONUSERBASE": site.getuserbase(),
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
@@ -134,6 +131,21 @@ def _start_embedded(options: dict[str, Any]) -> None:
             resources={_EMBEDDED: 1},
             **options,
         )
+
+
+def _ray_home() -> Path:
+    home = runtime_folder() / "ray-home"
+    (settings := home / ".ray").mkdir(mode=0o700, parents=True, exist_ok=True)
+    # Without this file, Ray asks the clouds' metadata addresses where it runs.
+    (home / "ray_bootstrap_config.yaml").write_text("{}")
+    # Ray would make a token itself, and say so in the middle of our output. One in use must stay.
+    with (
+        tempfile.NamedTemporaryFile(dir=settings, buffering=0) as draft,
+        contextlib.suppress(FileExistsError),
+    ):
+        draft.write(secrets.token_hex(32).encode())
+        os.link(draft.name, settings / "auth_token")
+    return home
 
 
 def _stay_on_loopback() -> None:

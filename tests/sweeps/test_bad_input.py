@@ -1,3 +1,5 @@
+import tempfile
+
 import pytest
 
 from tests.sweeps.helpers import WINE, agent
@@ -48,3 +50,11 @@ def test_an_empty_place_does_not_mean_the_default(call, cli, tmp_path):
     result = cli(*call, "", cwd=tmp_path)
     assert (result.returncode, "is empty; give a path or a URL" in result.stderr) == (2, True)
     assert not list(tmp_path.iterdir())
+
+
+def test_the_first_start_of_ray_on_a_machine_prints_nothing_of_its_own(cli, tmp_path):
+    arguments = [*GOOD, "--cpus", "100000", "--out", "out", "--data-dir", "data"]
+    with tempfile.TemporaryDirectory() as unused:  # short enough for sockets
+        result = cli("sweep", *arguments, cwd=tmp_path, env={"TMPDIR": unused})
+    (line,) = [line for line in result.stderr.splitlines() if not line.startswith("Warning")]
+    assert line.startswith("Error: No node")
