@@ -115,6 +115,7 @@ def measure(server: S3Server, scratch: Path, count: int, size: int, rounds: int)
         with ThreadPoolExecutor(PLAIN_THREADS) as pool:
             list(pool.map(lambda path: plain.upload(path, path.name), sample))
     shutil.rmtree(scratch / "prepared")
+    os.sync()  # or the server's own writes reach the disk during the rounds
 
     path = plain.url.removeprefix("s3://")
     contenders = {name: partial(client, path) for name, client in plain_clients(server).items()}
@@ -140,7 +141,7 @@ def main() -> None:
         (storage := Path(scratch, "server")).mkdir()
         with running_s3(storage) as server:
             os.environ.update(server.environment, AWS_ENDPOINT_URL=server.direct_endpoint)
-            measure(server, Path(scratch), 8, 64 * MIB, rounds=15)
+            measure(server, Path(scratch), 8, 64 * MIB, rounds=41)
             if small_files:
                 measure(server, Path(scratch), small_files, 4 * KIB, rounds=3)
 
