@@ -70,18 +70,22 @@ def run_many(cluster: TestCluster, arguments: list[object], out: str, attempts: 
 
 
 def inflate(out: str, rows: int) -> None:
-    """Make the sweep one of `rows` finished attempts, by copying a row of each competition."""
+    """Make the sweep one of `rows` finished attempts, by copying a row of each competition, and its try."""
     folder = SweepFolder(out)
     manifest, seeds = folder.manifest(), dict.fromkeys((WINE, CANCER), rows // 2)
     models = {
         each.competition_id: folder.attempts.rows_of(each.id) for each in manifest.attempts() if not each.seed
     }
+    tries = {name: folder.tries.of(copies[0].attempt_id)[0] for name, copies in models.items()}
     for config_id, planned in manifest.configurations.items():
         planned.seeds = manifest.launched[config_id] = seeds
 
     def copy_row(attempt: Attempt) -> None:
         changes = {"attempt_id": attempt.id, "seed": attempt.seed}
         folder.attempts.write(attempt.id, [models[attempt.competition_id][0].model_copy(update=changes)])
+        record = tries[attempt.competition_id].model_copy(update={"attempt_id": attempt.id})
+        if not folder.tries.read(attempt.id, 1):
+            folder.tries.update(record)
 
     with ThreadPoolExecutor(4) as threads:
         list(threads.map(copy_row, manifest.attempts()))
@@ -106,7 +110,9 @@ def resume_many(arguments: list[object], out: str, rows: int) -> None:
 def resume_some(resume: list[object], out: str) -> float:
     store = SweepFolder(out).store
     for name in sorted(store.list("attempts"))[:10]:
-        store.delete(f"attempts/{name}")
+        attempt_id = name.removesuffix(".parquet")
+        for key in (f"attempts/{name}", f"tries/{attempt_id}-1.json", f"commits/{attempt_id}.json"):
+            store.delete(key)
     write_progress(store, Progress(launch="interrupted"))
     began = time.perf_counter()
     timed(*resume)

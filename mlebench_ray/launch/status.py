@@ -134,16 +134,18 @@ def read_status(folder: SweepFolder) -> SweepStatus:
 
 def _gpu_hours(folder: SweepFolder, manifest: Manifest, rows: Mapping[str, Any]) -> tuple[float, float]:
     """Of the tries that have ended: all of them, and those that gave no result."""
-    with_gpus = [(each.id, gpus) for each in manifest.attempts() if (gpus := each.configuration.gpus)]
-    begun = folder.tries.begun() if with_gpus else set()
+    with_gpus = {each.id: gpus for each in manifest.attempts() if (gpus := each.configuration.gpus)}
     kept = lost = 0.0
-    for attempt_id, gpus in with_gpus:
+    unfinished = []
+    for attempt_id, gpus in with_gpus.items():
         if (row := rows.get(attempt_id)) and row["status"] not in UNFINISHED:
             kept += gpus * (row["reserved_seconds"] or 0)
             lost += gpus * row["lost_seconds"]
-        elif attempt_id in begun:
-            tries = folder.tries.of(attempt_id)
-            lost += gpus * sum(each.reserved_seconds for each in tries if each.status in UNFINISHED)
+        else:
+            unfinished.append(attempt_id)
+    for attempt_id in sorted(folder.tries.begun(unfinished)):
+        ended = [each for each in folder.tries.of(attempt_id) if each.status in UNFINISHED]
+        lost += with_gpus[attempt_id] * sum(each.reserved_seconds for each in ended)
     return (kept + lost) / 3600, lost / 3600
 
 

@@ -44,7 +44,7 @@ def find_remaining(folder: SweepFolder, attempts: Iterable[Attempt], regrade: bo
         if graded_snapshots[attempt.id] != snapshots:
             with_gaps.append(attempt)
 
-    begun = folder.tries.begun() if unfinished else set()
+    begun = folder.tries.begun([attempt.id for attempt in unfinished])
     remaining.untried = [attempt for attempt in unfinished if attempt.id not in begun]
 
     def look_up(attempt: Attempt) -> None:

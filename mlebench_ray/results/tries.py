@@ -1,6 +1,7 @@
 """The record of each try of an attempt, and the commit that picks the one which counts."""
 
 import contextlib
+from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from typing import Literal
@@ -10,6 +11,9 @@ from pydantic import Field
 from mlebench_ray.results.rows import Status, Usage
 from mlebench_ray.results.tables import PARALLEL_READS
 from mlebench_ray.store import Store
+
+# Up to here, asking for each attempt costs less than listing the tries of a large sweep.
+MOST_SINGLE_LOOKUPS = 200
 
 Fault = Literal["lost_node", "lost_slot", "node", "sweep", "other"]
 
@@ -57,9 +61,13 @@ class Tries:
     def __init__(self, store: Store) -> None:
         self._store = store
 
-    def begun(self) -> set[str]:
-        """The ids of the attempts that have a try."""
-        return {name.partition("-")[0] for name in self._store.list("tries")}
+    def begun(self, attempt_ids: Collection[str]) -> set[str]:
+        """Those of the attempts that have a try."""
+        if len(attempt_ids) > MOST_SINGLE_LOOKUPS:
+            return {name.partition("-")[0] for name in self._store.list("tries")}.intersection(attempt_ids)
+        with ThreadPoolExecutor(PARALLEL_READS) as threads:
+            firsts = threads.map(lambda attempt_id: self.read(attempt_id, 1), attempt_ids)
+            return {first.attempt_id for first in firsts if first}
 
     def all(self) -> list[Try]:
         with ThreadPoolExecutor(PARALLEL_READS) as threads:

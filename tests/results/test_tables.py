@@ -8,7 +8,7 @@ import pytest
 from mlebench_ray.errors import MlebenchError
 from mlebench_ray.results.folder import SweepFolder
 from mlebench_ray.results.rows import AttemptRow
-from mlebench_ray.results.tries import Try
+from mlebench_ray.results.tries import MOST_SINGLE_LOOKUPS, Try
 
 
 def write(folder, name, **columns):
@@ -85,3 +85,11 @@ def test_only_the_first_commit_counts(folder):
     first, second = (Try(attempt_id="a", number=number, slot="s", node_id="n") for number in (1, 2))
     assert [folder.tries.commit(record) for record in (second, first, second)] == [True, False, True]
     assert folder.tries.committed("a").number == 2
+
+
+@pytest.mark.parametrize("untried", [1, MOST_SINGLE_LOOKUPS])
+def test_begun_attempts_are_found_among_few_and_among_many(folder, untried):
+    for attempt_id, number in (("once", 1), ("twice", 1), ("twice", 2), ("unasked", 1)):
+        folder.tries.claim(Try(attempt_id=attempt_id, number=number, slot="s", node_id="n"))
+    asked = ["once", "twice", *(f"untried{number}" for number in range(untried))]
+    assert folder.tries.begun(asked) == {"once", "twice"}
