@@ -122,9 +122,7 @@ def main() -> None:
             chaos.strike()
             print(f"{progress.ended} of {progress.total}; killed {dict(chaos.kills)}", file=sys.stderr)
         if progress.state != "finished" or progress.without_result:
-            print(
-                f"{progress.state}: {progress.without_result} ran out of retries; {progress.error}. Resuming."
-            )
+            print(f"Resuming: {progress.error or f'{progress.without_result} ran out of retries.'}")
             timed(*COMMAND, *arguments)
         deadline = time.monotonic() + SETTLING_S
         while (left := leftovers(cluster, cluster.folder)) and time.monotonic() < deadline:

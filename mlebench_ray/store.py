@@ -9,11 +9,11 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
+from mlebench_ray import s3
 from mlebench_ray.errors import MlebenchError, NodeFault, StoreFault, UsageError
 
 Result = TypeVar("Result")
@@ -23,10 +23,6 @@ LONGEST_PAUSE_S = 5.0
 
 _DRAFT = ".draft-"
 _VERSION_FIELDS = ("ETag", "etag", "generation", "mtime", "LastModified", "created")
-_S3_SCHEMES = ("s3://", "s3a://")
-# Few retries below us, or they and not `patience_s` would decide how long an outage takes to report.
-_S3_CONFIG = {"retries": {"total_max_attempts": 2}, "max_pool_connections": 64, "read_timeout": 30}
-_S3_TRIES = 2
 
 
 @dataclass(frozen=True)
@@ -70,8 +66,8 @@ class Store:
             return fsspec.filesystem("file")
         # A cached listing hides what other nodes wrote.
         options: dict[str, Any] = {"use_listings_cache": False}
-        if is_s3 := self.url.startswith(_S3_SCHEMES):
-            options["config_kwargs"] = _S3_CONFIG
+        if is_s3 := self.url.startswith(s3.SCHEMES):
+            options["config_kwargs"] = s3.client_config()
         try:
             fs = fsspec.url_to_fs(self.url, **options)[0]
         except (ImportError, ValueError) as error:
@@ -79,8 +75,7 @@ class Store:
                 f"Cannot open {self.url}: {error}; use a path or a URL like s3://bucket/folder."
             ) from error
         if is_s3:
-            fs.retries = _S3_TRIES
-            fs.session = fs.session or _s3_session(fs.kwargs)
+            s3.adjust(fs)
         return fs
 
     def exists(self, key: str = "") -> bool:
@@ -188,7 +183,7 @@ class Store:
         if start is not None and end is not None and 0 <= end <= start:
             return b""  # S3 would ignore the empty range and send everything
         # A whole file in one request: s3fs would ask for its size first, and could mix two versions.
-        options = {"max_concurrency": 1} if self.url.startswith(_S3_SCHEMES) else {}
+        options = {"max_concurrency": 1} if self.url.startswith(s3.SCHEMES) else {}
         try:
             return self.fs.cat_file(path, start=start, end=end, **options)
         except OSError as error:
@@ -234,22 +229,6 @@ class Store:
         cause = " ".join(text.split()).rstrip(".") or type(error).__name__
         cure = "check the path and the free space" if self.is_local else "check the bucket and your access"
         return StoreFault(f"Cannot {verb} {self.locate(key)}: {cause}; {cure}.")
-
-
-def _s3_session(settings: dict[str, Any]) -> Any:
-    """What s3fs would make, but for its parser of dates, which takes over half the time of a listing."""
-    from aiobotocore.session import AioSession
-    from botocore.utils import parse_timestamp
-
-    def parse_date(text: str) -> datetime:
-        try:
-            return datetime.fromisoformat(text)
-        except (TypeError, ValueError):  # headers have HTTP's form
-            return parse_timestamp(text)
-
-    session = AioSession(**settings)
-    session.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=parse_date)
-    return session
 
 
 def _has_code(error: OSError, code: str) -> bool:

@@ -27,6 +27,7 @@ class Relay:
 
     def __init__(self, target_port):
         self.requests = 0
+        self.drops_bodies = False  # as if every writer died after the headers of its PUT
         self._target = ("127.0.0.1", target_port)
         self._is_up = True
         self._open = set()
@@ -75,6 +76,9 @@ class Relay:
                 with self._lock:
                     self.requests += block.startswith(counted)
                 sink.sendall(block)
+                if self.drops_bodies and block.startswith(b"PUT /"):
+                    source.recv(1)  # sent only once the server has asked for the body
+                    break
         _shut(source)
         _shut(sink)
 

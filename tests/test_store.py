@@ -146,6 +146,22 @@ def test_an_outage_is_never_taken_for_absence(s3, bucket, tmp_path):  # noqa: F8
 
 
 @pytest.mark.cluster
+def test_a_write_that_is_cut_after_its_headers_changes_nothing(s3, bucket, tmp_path, monkeypatch):  # noqa: F811
+    store = Store(bucket)
+    store.write("old", b"kept")
+    (source := tmp_path / "source").write_bytes(b"lost")
+    monkeypatch.setattr(s3.relay, "drops_bodies", True)
+    for call in (
+        lambda: store.write("old", b"lost"),
+        lambda: store.create("created", b"lost"),
+        lambda: store.upload(source, "uploaded"),
+    ):
+        with pytest.raises(StoreFault):
+            call()
+    assert {key: store.read(key) for key in store.list()} == {"old": b"kept"}
+
+
+@pytest.mark.cluster
 def test_patience_outlasts_an_outage(s3, bucket):  # noqa: F811
     s3.relay.down()
     threading.Timer(3, s3.relay.up).start()

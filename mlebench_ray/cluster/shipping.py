@@ -12,9 +12,9 @@ from mlebench_ray.catalog.competition import Competition, load_competition
 from mlebench_ray.cluster.capacity import Capacity, on_live_nodes
 from mlebench_ray.errors import MlebenchError, StoreFault, UsageError
 from mlebench_ray.plan.folders import PackedFolder, pack, unpacked
+from mlebench_ray.s3 import ENDPOINT_VARIABLES, is_self_hosted
 from mlebench_ray.store import Store
 
-_STORE_VARIABLES = ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3")
 _STORE_KEYS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_DEFAULT_REGION")
 _NETWORK_FILE_SYSTEMS = (
     "nfs",
@@ -42,15 +42,14 @@ class NodeEnvironment:
     @classmethod
     def of_launcher(cls, is_embedded: bool) -> "NodeEnvironment":
         # On AWS itself nodes have a role, which outlasts the keys of a laptop.
-        is_self_hosted = any(os.environ.get(name) for name in _STORE_VARIABLES)
-        names = (*_STORE_VARIABLES, *_STORE_KEYS) if is_self_hosted else ()
+        names = (*ENDPOINT_VARIABLES, *_STORE_KEYS) if is_self_hosted() else ()
         access = {name: os.environ[name] for name in names if name in os.environ}
         return cls(str(Path.home()) if is_embedded else None, access)
 
     def apply(self) -> None:
         if self.home:
             os.environ["HOME"] = self.home  # an embedded Ray starts with another
-        if not any(os.environ.get(name) for name in _STORE_VARIABLES):
+        if not is_self_hosted():
             os.environ.update(self.store_access)
 
 
