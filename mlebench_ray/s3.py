@@ -5,12 +5,12 @@ import hashlib
 import os
 from datetime import datetime
 from typing import Any
+from xml.etree import ElementTree
 
 SCHEMES = ("s3://", "s3a://")
 ENDPOINT_VARIABLES = ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3")
 
 # Few retries below us, or they and not a store's patience would decide how long an outage takes to report.
-_CONFIG = {"retries": {"total_max_attempts": 2}, "max_pool_connections": 64, "read_timeout": 30}
 _TRIES = 2
 
 
@@ -19,8 +19,10 @@ def is_self_hosted() -> bool:
 
 
 def client_config() -> dict[str, Any]:
+    """Made anew each time: botocore edits `retries`, and fsspec builds a new client for changed options."""
+    config = {"retries": {"total_max_attempts": _TRIES}, "max_pool_connections": 64, "read_timeout": 30}
     # `_add_md5` takes the place of botocore's CRC, since a server may refuse two checksums.
-    return _CONFIG | ({"request_checksum_calculation": "when_required"} if is_self_hosted() else {})
+    return config | ({"request_checksum_calculation": "when_required"} if is_self_hosted() else {})
 
 
 def adjust(fs: Any) -> None:
@@ -33,21 +35,35 @@ def _session(settings: dict[str, Any]) -> Any:
     from aiobotocore.session import AioSession
 
     session = AioSession(**settings)
-    session.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=_parse_date)
+    session.register("before-parse.s3.ListObjectsV2", _parse_objects)
     if is_self_hosted():
         for operation in ("PutObject", "UploadPart"):
             session.register(f"provide-client-params.s3.{operation}", _add_md5)
     return session
 
 
-def _parse_date(text: str) -> datetime:
-    """botocore's own parser takes over half the time of a listing."""
+def _parse_objects(response_dict: dict[str, Any], customized_response_dict: dict[str, Any], **_: Any) -> None:
+    """Reads a page's objects, which botocore is slow at, and leaves it the rest or any odd page."""
     try:
-        return datetime.fromisoformat(text)
-    except (TypeError, ValueError):  # headers have HTTP's form
-        from botocore.utils import parse_timestamp
+        page = ElementTree.fromstring(response_dict["body"])
+        namespace = page.tag.removesuffix("ListBucketResult")
+        objects = [_parse_object(element, namespace) for element in page.findall(f"{namespace}Contents")]
+    except (ElementTree.ParseError, KeyError, TypeError, ValueError):
+        return
+    if objects:
+        page[:] = [element for element in page if element.tag != f"{namespace}Contents"]
+        response_dict["body"] = ElementTree.tostring(page)
+        customized_response_dict["Contents"] = objects
 
-        return parse_timestamp(text)
+
+def _parse_object(element: ElementTree.Element, namespace: str) -> dict[str, Any]:
+    texts = {field.tag: field.text or "" for field in element}
+    return {
+        "Key": texts[f"{namespace}Key"],
+        "Size": int(texts[f"{namespace}Size"]),
+        "ETag": texts[f"{namespace}ETag"],
+        "LastModified": datetime.fromisoformat(texts[f"{namespace}LastModified"]),
+    }
 
 
 def _add_md5(params: dict[str, Any], **_: Any) -> None:

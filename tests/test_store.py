@@ -1,12 +1,15 @@
 import pickle
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import boto3
 import pytest
 
 from mlebench_ray.errors import NodeFault, StoreFault, UsageError
-from mlebench_ray.store import Store
+from mlebench_ray.store import Entry, Store
 from tests.s3 import bucket, s3  # noqa: F401
 
 ODD_NAMES = ["a b/ü.txt", "x[1].csv", "x*.csv", "x1.csv", "50%+#?.txt", "a::b"]
@@ -70,6 +73,33 @@ def test_names_are_never_patterns(store):
     store.delete("x*.csv")
     store.delete("x[1].csv")
     assert set(store.list()) == set(ODD_NAMES) - {"x*.csv", "x[1].csv"}
+
+
+@pytest.mark.cluster
+def test_a_listing_of_several_pages_is_what_boto3_sees(bucket):  # noqa: F811
+    store = Store(bucket)
+    names = [*ODD_NAMES, "<&>'\".xml", " spaced ", "a%20b", *(f"many/{n} &+%" for n in range(1100))]
+    with ThreadPoolExecutor(8) as threads:
+        list(threads.map(lambda name: store.write(name, name.encode()), names))
+    name_of_bucket, _, folder = bucket.removeprefix("s3://").partition("/")
+    paginator = boto3.Session().client("s3").get_paginator("list_objects_v2")
+    pages = list(paginator.paginate(Bucket=name_of_bucket, Prefix=f"{folder}/"))
+    assert len(pages) > 1
+    assert store.list() == {
+        each["Key"].removeprefix(f"{folder}/"): Entry(each["Size"], f"{each['Size']}-{each['ETag']}")
+        for page in pages
+        for each in page["Contents"]
+    }
+    assert sorted(store.list()) == sorted(names)
+
+
+@pytest.mark.cluster
+def test_the_stores_of_a_process_share_one_client(bucket):  # noqa: F811
+    program = (
+        "import sys; from mlebench_ray.store import Store; first = Store(sys.argv[1]); first.exists('f'); "
+        "print(first.fs is (first / 'below').fs)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program, bucket], text=True) == "True\n"
 
 
 def test_upload_copy_and_download(store, tmp_path):
