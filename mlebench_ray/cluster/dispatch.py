@@ -84,7 +84,8 @@ class Dispatcher:
                 self._spawn(self._take_up(attempt, last))
         for attempt in sorted(remaining.untried, key=lambda attempt: attempt.seed):
             self.queue.add(attempt, next_try=1)
-        await asyncio.to_thread(self._dismiss_idle, slots)
+        if slots:
+            await asyncio.to_thread(self._dismiss_idle, slots)
 
     def tick(self) -> None:
         self._hold_to_cap()
@@ -141,9 +142,7 @@ class Dispatcher:
     def _dismiss_idle(self, slots: dict[str, Any]) -> None:
         """A slot that runs an attempt of an earlier command is left to save it."""
         launched = {attempt.id for attempt in self._manifest.launched_attempts()}
-        others = (
-            [attempt for attempt in self._manifest.attempts() if attempt.id not in launched] if slots else []
-        )
+        others = [attempt for attempt in self._manifest.attempts() if attempt.id not in launched]
         tried = find_remaining(self._folder, others).tried if others else []
         busy = {tries[-1].slot for _, tries in tried if tries[-1].status is None}
         for name, actor in slots.items():
