@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 
 import mlebench_ray
-from benchmarks.sweeping import COMMAND, bucket, scratch, timed
+from benchmarks.sweeping import COMMAND, bucket, compile_package, scratch, timed
 from mlebench_ray.plan.configuration import Attempt
 from mlebench_ray.results.folder import SweepFolder
 from mlebench_ray.results.manifest import write_manifest
@@ -128,6 +128,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=20_000)
     parser.add_argument("--s3", action="store_true", help="keep data and results in a bucket")
     options = parser.parse_args()
+    compile_package()
     with (
         scratch() as folder,
         bucket(folder) if options.s3 else contextlib.nullcontext(folder) as root,

@@ -1,5 +1,6 @@
 """What the benchmarks of whole sweeps share."""
 
+import compileall
 import contextlib
 import os
 import subprocess
@@ -9,6 +10,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import mlebench_ray
 from tests.s3 import running_s3
 
 COMMAND = (sys.executable, "-m", "mlebench_ray")
@@ -21,6 +23,11 @@ def timed(*command: object, **options: object) -> float:
     if result.returncode:
         sys.exit(f"{' '.join(map(str, command))} failed:\n{result.stderr[-3000:]}")
     return time.perf_counter() - began
+
+
+def compile_package() -> None:
+    """As pip does. Where Python may not write bytecode, a checkout is compiled at every start."""
+    compileall.compile_dir(Path(mlebench_ray.__file__).parent, quiet=1)
 
 
 @contextlib.contextmanager
