@@ -35,7 +35,8 @@ def _session(settings: dict[str, Any]) -> Any:
     from aiobotocore.session import AioSession
 
     session = AioSession(**settings)
-    session.register("before-parse.s3.ListObjectsV2", _parse_objects)
+    # The `*` puts it before botocore's check for errors, which would parse the whole page too.
+    session.register("before-parse.*.ListObjectsV2", _parse_objects)
     if is_self_hosted():
         for operation in ("PutObject", "UploadPart"):
             session.register(f"provide-client-params.s3.{operation}", _add_md5)
