@@ -12,6 +12,7 @@ ENDPOINT_VARIABLES = ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3")
 
 # Few retries below us, or they and not a store's patience would decide how long an outage takes to report.
 _TRIES = 2
+_LISTED_FIELDS = ("Key", "Size", "ETag", "LastModified")
 
 
 def is_self_hosted() -> bool:
@@ -31,6 +32,20 @@ def adjust(fs: Any) -> None:
     fs.session = fs.session or _session(fs.kwargs)
 
 
+def find(fs: Any, folder: str) -> dict[str, dict[str, Any]]:
+    """The objects of `fs.find(folder, detail=True)`, without its slow work on a tree of folders."""
+    bucket, key, _ = fs.split_path(folder.rstrip("/"))
+    request = {"Bucket": bucket, "Prefix": f"{key}/" if key else ""}
+    found = {}
+    while True:
+        page = fs.call_s3("list_objects_v2", **request)
+        for each in page.get("Contents", []):
+            found[f"{bucket}/{each['Key']}"] = each | {"type": "file", "size": each["Size"]}
+        if not page.get("IsTruncated"):
+            return found
+        request["ContinuationToken"] = page["NextContinuationToken"]
+
+
 def _session(settings: dict[str, Any]) -> Any:
     from aiobotocore.session import AioSession
 
@@ -48,23 +63,18 @@ def _parse_objects(response_dict: dict[str, Any], customized_response_dict: dict
     try:
         page = ElementTree.fromstring(response_dict["body"])
         namespace = page.tag.removesuffix("ListBucketResult")
-        objects = [_parse_object(element, namespace) for element in page.findall(f"{namespace}Contents")]
-    except (ElementTree.ParseError, KeyError, TypeError, ValueError):
+        columns = ([field.text or "" for field in page.iter(namespace + name)] for name in _LISTED_FIELDS)
+        objects = [
+            {"Key": key, "Size": int(size), "ETag": etag, "LastModified": datetime.fromisoformat(modified)}
+            for key, size, etag, modified in zip(*columns, strict=True)
+        ]
+    except (ElementTree.ParseError, ValueError):
         return
-    if objects:
-        page[:] = [element for element in page if element.tag != f"{namespace}Contents"]
+    contents = f"{namespace}Contents"
+    if objects and len(objects) == len(page.findall(contents)):
+        page[:] = [element for element in page if element.tag != contents]
         response_dict["body"] = ElementTree.tostring(page)
         customized_response_dict["Contents"] = objects
-
-
-def _parse_object(element: ElementTree.Element, namespace: str) -> dict[str, Any]:
-    texts = {field.tag: field.text or "" for field in element}
-    return {
-        "Key": texts[f"{namespace}Key"],
-        "Size": int(texts[f"{namespace}Size"]),
-        "ETag": texts[f"{namespace}ETag"],
-        "LastModified": datetime.fromisoformat(texts[f"{namespace}LastModified"]),
-    }
 
 
 def _add_md5(params: dict[str, Any], **_: Any) -> None:

@@ -43,6 +43,7 @@ class Store:
         self.is_local = "://" not in text
         self.url = os.path.abspath(os.path.expanduser(text)) if self.is_local else text.rstrip("/")  # noqa: PTH100, PTH111
         self.patience_s = patience_s
+        self._is_s3 = self.url.startswith(s3.SCHEMES)
         if not self.is_local and "://" not in self.url:
             raise UsageError(f"{text} names no bucket; write it like s3://bucket/folder.")
 
@@ -66,7 +67,7 @@ class Store:
             return fsspec.filesystem("file")
         # A cached listing hides what other nodes wrote.
         options: dict[str, Any] = {"use_listings_cache": False}
-        if is_s3 := self.url.startswith(s3.SCHEMES):
+        if self._is_s3:
             options["config_kwargs"] = s3.client_config()
         try:
             fs = fsspec.url_to_fs(self.url, **options)[0]
@@ -74,7 +75,7 @@ class Store:
             raise UsageError(
                 f"Cannot open {self.url}: {error}; use a path or a URL like s3://bucket/folder."
             ) from error
-        if is_s3:
+        if self._is_s3:
             s3.adjust(fs)
         return fs
 
@@ -183,7 +184,7 @@ class Store:
         if start is not None and end is not None and 0 <= end <= start:
             return b""  # S3 would ignore the empty range and send everything
         # A whole file in one request: s3fs would ask for its size first, and could mix two versions.
-        options = {"max_concurrency": 1} if self.url.startswith(s3.SCHEMES) else {}
+        options = {"max_concurrency": 1} if self._is_s3 else {}
         try:
             return self.fs.cat_file(path, start=start, end=end, **options)
         except OSError as error:
@@ -202,7 +203,7 @@ class Store:
     def _find(self, folder: str) -> Iterator[tuple[str, Entry]]:
         root = self.fs._strip_protocol(folder).rstrip("/") + "/"
         try:
-            found = self.fs.find(folder, detail=True)
+            found = s3.find(self.fs, folder) if self._is_s3 else self.fs.find(folder, detail=True)
         except FileNotFoundError:
             return
         for name, info in found.items():

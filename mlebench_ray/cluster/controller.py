@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import logging
 import os
 import threading
@@ -49,6 +50,7 @@ class Controller:
         self._renewing = threading.Lock()
         self._publishing = asyncio.Lock()
         self._renew_lease()
+        gc.freeze()  # or a long listing has Python search all that was imported for garbage, many times
         threading.Thread(target=self._keep_lease, daemon=True).start()
         self._main = asyncio.get_event_loop().create_task(self._live())
 
