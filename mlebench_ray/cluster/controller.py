@@ -21,7 +21,7 @@ from mlebench_ray.cluster.grading_pool import Urgency
 from mlebench_ray.cluster.job import CompetitionRef, Job, find_controller
 from mlebench_ray.errors import MlebenchError, StoreFault
 from mlebench_ray.results import lease as leases
-from mlebench_ray.results.manifest import Manifest
+from mlebench_ray.results.manifest import MANIFEST, Manifest
 from mlebench_ray.results.progress import CANCEL, Progress, write_progress
 from mlebench_ray.results.tries import Try
 from mlebench_ray.store import Store
@@ -38,6 +38,8 @@ log = logging.getLogger(__name__)
 class Controller:
     def __init__(self, job: Job) -> None:
         job.environment.apply()
+        if not ray.get_runtime_context().was_current_actor_reconstructed:
+            _require_stores(job)
         self._job = job
         self._folder = job.folder()
         self._board = Board(job.lease.launch)
@@ -169,6 +171,12 @@ class Controller:
         os._exit(1)
 
 
+def _require_stores(job: Job) -> None:
+    """At the launch, while a user is there to be told. After a restart, an outage is waited out."""
+    for url in (job.out, job.data_dir):
+        Store(url).exists(MANIFEST)
+
+
 def _update_indexes(job: Job) -> None:
     job.environment.apply()
     folder = job.folder()
@@ -200,6 +208,8 @@ def start_controller(job: Job) -> None:
         if not lease or not lease.released:  # else it is done already
             ray.kill(controller, no_restart=True)
             cause = str(error).strip().splitlines()[-1]
+            if fault := cause.partition(f"{StoreFault.__name__}: ")[2]:  # Ray keeps only its text
+                raise MlebenchError(f"On the head node: {fault}") from error
             raise MlebenchError(
                 f"The controller did not start ({cause}); see Ray's logs on the head."
             ) from error

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from mlebench_ray.cluster.capacity import read_capacity
+from mlebench_ray.cluster.capacity import HEAD, read_capacity
 from mlebench_ray.cluster.connection import connect
 from mlebench_ray.cluster.controller import cluster_name, start_controller
 from mlebench_ray.cluster.job import Job, find_controller
@@ -30,9 +30,13 @@ class Started:
 
 
 class Handover:
-    """A connection to a cluster whose nodes have this release, and can reach both stores."""
+    """A connection to a cluster whose nodes have this release, and can reach both stores.
 
-    def __init__(self, address: str | None, out: Store, data: Store) -> None:
+    A launch that `repeats` the stored one adds nothing to its plan, so its refusal may come late: it
+    leaves the head's access to the controller, which saves loading the bucket's client in one more process.
+    """
+
+    def __init__(self, address: str | None, out: Store, data: Store, repeats: bool = False) -> None:
         self._connection = connect(address)
         self._out, self._data = out, data
         self.is_embedded = self._connection.is_embedded
@@ -40,9 +44,10 @@ class Handover:
         self._environment = NodeEnvironment.of_launcher(self.is_embedded)
         if not self.is_embedded:
             require_same_release(self.capacity)
+            asked = [node for node in self.capacity.live if not (repeats and HEAD in node.resources)]
             for flag, store in (("--out", out), ("--data-dir", data)):
                 require_shared(flag, store, self.capacity)
-                require_reachable(store, MANIFEST, self.capacity, self._environment)
+                require_reachable(store, MANIFEST, replace(self.capacity, live=asked), self._environment)
 
     def start(self, store_inputs: Callable[[], None], is_followed: bool = False, **settings: Any) -> Started:
         """`store_inputs` is called under the lease. The `settings` are fields of `Job`."""

@@ -17,7 +17,7 @@ from mlebench_ray.locations import runtime_folder
 from mlebench_ray.plan.spec import SweepSpec
 from mlebench_ray.results import lease as leases
 from mlebench_ray.results.folder import SweepFolder
-from mlebench_ray.results.manifest import Manifest, grown_manifest, write_manifest
+from mlebench_ray.results.manifest import MANIFEST, Manifest, grown_manifest, write_manifest
 from mlebench_ray.results.progress import read_progress
 from mlebench_ray.results.resume import find_remaining
 from mlebench_ray.sandbox.choice import choose_sandbox
@@ -43,19 +43,21 @@ def start_sweep(spec: SweepSpec, address: str | None, warn: Warn, is_followed: b
         warn(f"The time limit is {spec.time_limit:g} seconds; for hours, write {spec.time_limit:g}h.")
     addition = inputs.manifest(prepared)
     folder = SweepFolder(inputs.out.url)
-    manifest = grown_manifest(folder.store, addition)
+    stored = folder.manifest() if folder.store.exists(MANIFEST) else None
+    manifest = stored.grown_by(addition) if stored else addition
+    repeats = stored is not None and stored.launched == addition.launched
 
     held = leases.current_lease(folder.store)
     if held and not held.has_lapsed:
-        if is_followed and _lost_its_terminal(held) and folder.manifest().launched == addition.launched:
+        if is_followed and _lost_its_terminal(held) and repeats:
             warn("This sweep is still running; following it again.")
             return Started(folder.store.url)
         if held.process.is_alive():
             raise leases.held_error(folder.store, held)
-    elif _is_complete(folder, manifest):
+    elif repeats and _is_complete(folder, manifest):
         return Started(folder.store.url)
 
-    handover = Handover(address, inputs.out, inputs.data)
+    handover = Handover(address, inputs.out, inputs.data, repeats)
     shapes = {configuration.resources for configuration in inputs.agents}
     for shape in shapes:
         handover.capacity.require(shape)
@@ -93,7 +95,7 @@ def _lost_its_terminal(lease: leases.Lease) -> bool:
 def _is_complete(folder: SweepFolder, manifest: Manifest) -> bool:
     """Whether this very command has run to its end before, so that Ray is not needed."""
     progress = read_progress(folder.store)
-    if not progress or progress.state != "finished" or folder.manifest().launched != manifest.launched:
+    if not progress or progress.state != "finished":
         return False
     return find_remaining(folder, manifest.launched_attempts()).is_empty
 

@@ -1,13 +1,15 @@
 """Sweeps with their data and results in a real S3 server."""
 
+import re
 import time
 
 import pandas as pd
 import pytest
 
 import mlebench_ray
+from mlebench_ray.store import Store
 from tests.cluster.harness import running_cluster
-from tests.s3 import bucket, s3  # noqa: F401
+from tests.s3 import KEYS, bucket, s3  # noqa: F401
 from tests.sweeps.helpers import (
     AWAIT_GATE,
     CANCER,
@@ -61,6 +63,48 @@ def test_a_store_that_is_down_for_30_seconds_costs_no_try(s3, bucket, tmp_path):
                 time.sleep(30)
             assert command.wait(PATIENCE_S) == 0
     assert [row["tries"] for row in one_sample_row_each(out, 4)] == [1] * 4
+
+
+def test_a_controller_that_restarts_during_an_outage_waits_for_the_store(s3, bucket, cli, tmp_path):  # noqa: F811
+    data, out = prepared(tmp_path / "data", WINE), f"{bucket}/out"
+    arguments = sweep_arguments([agent(tmp_path, "gated", SUBMIT, AWAIT_GATE)], data, out, "--seeds", "2")
+    with running_cluster(cpus=1) as cluster:
+        assert cli(*arguments, "--detach").returncode == 0
+        until_running(out)
+        with s3.outage():
+            killed = cluster.kill("Controller")
+            until(lambda: {each["Pid"] for each in cluster.actors("Controller")} - {killed}, "a restart")
+        open_gate(data)
+        mlebench_ray.open(out).wait(PATIENCE_S)
+    assert [row["tries"] for row in one_sample_row_each(out, 2)] == [1, 1]
+
+
+def test_a_head_without_access_refuses_and_nothing_is_lost(bucket, cli, tmp_path, monkeypatch):  # noqa: F811
+    data, begun, new = prepared(tmp_path / "data", WINE), f"{bucket}/begun", f"{bucket}/new"
+    gated = agent(tmp_path, "gated", SUBMIT, f'[ "$SEED" = 0 ] || {AWAIT_GATE}')
+
+    def launch(out):
+        return cli(*sweep_arguments([gated], data, out, "--seeds", "2", "--detach"))
+
+    with running_cluster(cpus=1):
+        assert launch(begun).returncode == 0
+        (first,) = until(lambda: rows_of(begun), "the first row")
+    open_gate(data)
+
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "not-the-key")
+    with running_cluster(cpus=1) as cluster:
+        monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", KEYS["AWS_SECRET_ACCESS_KEY"])
+        for out in (new, begun):
+            refusal = launch(out)
+            assert refusal.returncode == 1
+            assert re.match(rf"Error: On the .*: Cannot read {out}/.* your access\.\n$", refusal.stderr)
+        assert not cluster.actors("Controller")
+    assert not Store(new).list()
+
+    with running_cluster(cpus=1):
+        assert launch(begun).returncode == 0
+        mlebench_ray.open(begun).wait(PATIENCE_S)
+    assert one_sample_row_each(begun, 2)[0] == first
 
 
 def test_a_new_cluster_resumes_a_lost_one_from_the_store_alone(bucket, cli, tmp_path):  # noqa: F811
