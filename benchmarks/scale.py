@@ -31,6 +31,8 @@ from tests.sweeps.helpers import (
     until,
 )
 
+ROUNDS = 9
+
 
 def yardstick_s() -> float:
     """The CPU time of fixed work, since a shared machine's own speed drifts."""
@@ -103,8 +105,8 @@ def resume_many(arguments: list[object], out: str, rows: int) -> None:
         "resume with 10 left, until a new controller has them": lambda: resume_some(resume, out),
     }
     for name, measure in measures.items():
-        least, median, most = sorted(measure() for _ in range(3))
-        print(f"  {name}: {median:.1f} s ({least:.1f} to {most:.1f})")
+        seconds = [measure() for _ in range(ROUNDS)]
+        print(f"  {name}: {statistics.median(seconds):.1f} s ({min(seconds):.1f} to {max(seconds):.1f})")
 
 
 def resume_some(resume: list[object], out: str) -> float:
