@@ -7,7 +7,8 @@ import shutil
 import tempfile
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,11 +17,13 @@ from typing import Any, TypeVar
 from mlebench_ray import s3
 from mlebench_ray.errors import MlebenchError, NodeFault, StoreFault, UsageError
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 FIRST_PAUSE_S = 0.2
 LONGEST_PAUSE_S = 5.0
 
+_SIDE_BY_SIDE = 16
 _DRAFT = ".draft-"
 _VERSION_FIELDS = ("ETag", "etag", "generation", "mtime", "LastModified", "created")
 
@@ -176,6 +179,14 @@ class Store:
         remove = _remove_local if self.is_local else self._remove_remote
         with contextlib.suppress(FileNotFoundError):
             self._patiently("delete", key, lambda: remove(self.locate(key)))
+
+    def for_each(self, work: Callable[[Item], Result], items: Sequence[Item]) -> Sequence[Result]:
+        """For work on this store: side by side in a bucket, where requests are mostly waiting."""
+        if self.is_local:
+            return [work(item) for item in items]
+        first = [work(item) for item in items[:1]]  # alone, or every thread would open a client
+        with ThreadPoolExecutor(_SIDE_BY_SIDE) as threads:
+            return [*first, *threads.map(work, items[1:])]
 
     def _publish(self, key: str, fill: Callable[[Path], object]) -> None:
         self._patiently("write", key, lambda: _place(Path(self.locate(key)), fill))

@@ -114,6 +114,15 @@ def test_upload_copy_and_download(store, tmp_path):
         store.upload(tmp_path / "absent", "up/other")
 
 
+def test_work_on_many_keys_keeps_their_order_and_raises_the_first_error(store):
+    keys = [f"key{number}" for number in range(40)]
+    store.for_each(lambda key: store.write(key, key.encode()), keys)
+    assert store.for_each(store.read, keys) == [key.encode() for key in keys]
+    assert store.for_each(store.read, []) == []
+    with pytest.raises(FileNotFoundError, match="lost1"):
+        store.for_each(store.read, [*keys, "lost1", "lost2"])
+
+
 def test_one_of_many_creators_wins(store):
     assert [store.create("k", content) for content in (b"a", b"b", b"a")] == [True, False, True]
     for race in range(5):

@@ -48,7 +48,8 @@ class Inputs:
         """Prepares what needs no download, and refuses anything else that is not prepared."""
         edition = self.spec.edition
         downloaded = [each for each in self.competitions if each.source != "generated"]
-        found = {each.id: require_prepared(each, self.data, edition) for each in downloaded}
+        manifests = self.data.for_each(lambda each: require_prepared(each, self.data, edition), downloaded)
+        found = {each.id: manifest for each, manifest in zip(downloaded, manifests, strict=True)}
         for competition in self.competitions:
             if competition.id not in found:
                 prepare(competition, self.data, PrepareOptions(edition=edition))

@@ -5,6 +5,7 @@ import functools
 from collections.abc import Callable
 from typing import IO
 
+from mlebench_ray.catalog.competition import Competition
 from mlebench_ray.catalog.leaderboards import leaderboard_scores
 from mlebench_ray.cluster.connection import is_cluster_available
 from mlebench_ray.datasets.assets import require_obfuscated
@@ -64,13 +65,14 @@ def start_sweep(spec: SweepSpec, address: str | None, warn: Warn, is_followed: b
     if handover.is_embedded and any(shape.gpus for shape in shapes):
         _claim_this_machines_gpus()
 
+    def save_leaderboard(competition: Competition) -> None:
+        if scores := leaderboard_scores(competition, inputs.data):
+            folder.save_leaderboard(competition.id, scores)
+
     def store_inputs() -> None:
         grown = grown_manifest(folder.store, addition)
-        for packed in inputs.folders.values():
-            folder.save_input(packed)
-        for competition in inputs.competitions:
-            if scores := leaderboard_scores(competition, inputs.data):
-                folder.save_leaderboard(competition.id, scores)
+        folder.store.for_each(folder.save_input, list(inputs.folders.values()))
+        inputs.data.for_each(save_leaderboard, inputs.competitions)
         write_manifest(folder.store, grown)
 
     return handover.start(
