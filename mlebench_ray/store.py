@@ -23,7 +23,7 @@ Result = TypeVar("Result")
 FIRST_PAUSE_S = 0.2
 LONGEST_PAUSE_S = 5.0
 
-_SIDE_BY_SIDE = 16
+_SIDE_BY_SIDE = 8
 _DRAFT = ".draft-"
 _VERSION_FIELDS = ("ETag", "etag", "generation", "mtime", "LastModified", "created")
 

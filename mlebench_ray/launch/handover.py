@@ -19,7 +19,7 @@ from mlebench_ray.cluster.shipping import (
 from mlebench_ray.errors import MlebenchError
 from mlebench_ray.results import lease as leases
 from mlebench_ray.results.manifest import MANIFEST
-from mlebench_ray.results.progress import CANCEL, Progress, write_progress
+from mlebench_ray.results.progress import CANCEL, Progress, read_progress, write_progress
 from mlebench_ray.store import Store
 
 
@@ -32,8 +32,8 @@ class Started:
 class Handover:
     """A connection to a cluster whose nodes have this release, and can reach both stores.
 
-    A launch that `repeats` the stored one adds nothing to its plan, so its refusal may come late: it
-    leaves the head's access to the controller, which saves loading the bucket's client in one more process.
+    A launch that `repeats` the stored one exactly, and ends no controller here, can be undone. So it leaves
+    the head's access to the controller, which saves loading the bucket's client in one more process.
     """
 
     def __init__(self, address: str | None, out: Store, data: Store, repeats: bool = False) -> None:
@@ -42,9 +42,10 @@ class Handover:
         self.is_embedded = self._connection.is_embedded
         self.capacity = read_capacity(self.is_embedded)
         self._environment = NodeEnvironment.of_launcher(self.is_embedded)
+        self._can_undo = repeats and not find_controller(out.url)
         if not self.is_embedded:
             require_same_release(self.capacity)
-            asked = [node for node in self.capacity.live if not (repeats and HEAD in node.resources)]
+            asked = [node for node in self.capacity.live if not (self._can_undo and HEAD in node.resources)]
             for flag, store in (("--out", out), ("--data-dir", data)):
                 require_shared(flag, store, self.capacity)
                 require_reachable(store, MANIFEST, replace(self.capacity, live=asked), self._environment)
@@ -52,7 +53,9 @@ class Handover:
     def start(self, store_inputs: Callable[[], None], is_followed: bool = False, **settings: Any) -> Started:
         """`store_inputs` is called under the lease. The `settings` are fields of `Job`."""
         out, lease = self._out, self._take_lease(is_followed)
+        earlier = None
         try:
+            earlier = read_progress(out) if self._can_undo else None
             store_inputs()
             if out.is_local:
                 out.fs.makedirs(out.locate("attempts"), exist_ok=True)
@@ -62,7 +65,10 @@ class Handover:
             start_controller(
                 Job(out.url, self._data.url, lease, capacity, self._environment, self.is_embedded, **settings)
             )
-        except BaseException:
+        except BaseException as error:
+            with contextlib.suppress(MlebenchError):
+                if earlier and isinstance(error, MlebenchError):
+                    write_progress(out, earlier)
             with contextlib.suppress(MlebenchError):
                 leases.renew(out, lease, released=True)
             raise

@@ -46,19 +46,19 @@ def start_sweep(spec: SweepSpec, address: str | None, warn: Warn, is_followed: b
     folder = SweepFolder(inputs.out.url)
     stored = folder.manifest() if folder.store.exists(MANIFEST) else None
     manifest = stored.grown_by(addition) if stored else addition
-    repeats = stored is not None and stored.launched == addition.launched
+    has_same_attempts = stored is not None and stored.launched == addition.launched
 
     held = leases.current_lease(folder.store)
     if held and not held.has_lapsed:
-        if is_followed and _lost_its_terminal(held) and repeats:
+        if is_followed and _lost_its_terminal(held) and has_same_attempts:
             warn("This sweep is still running; following it again.")
             return Started(folder.store.url)
         if held.process.is_alive():
             raise leases.held_error(folder.store, held)
-    elif repeats and _is_complete(folder, manifest):
+    elif has_same_attempts and _is_complete(folder, manifest):
         return Started(folder.store.url)
 
-    handover = Handover(address, inputs.out, inputs.data, repeats)
+    handover = Handover(address, inputs.out, inputs.data, repeats=stored == manifest)
     shapes = {configuration.resources for configuration in inputs.agents}
     for shape in shapes:
         handover.capacity.require(shape)

@@ -5,8 +5,10 @@ import time
 
 import pandas as pd
 import pytest
+import ray
 
 import mlebench_ray
+from mlebench_ray.cluster.job import controller_name
 from mlebench_ray.store import Store
 from tests.cluster.harness import running_cluster
 from tests.s3 import KEYS, bucket, s3  # noqa: F401
@@ -83,23 +85,35 @@ def test_a_head_without_access_refuses_and_nothing_is_lost(bucket, cli, tmp_path
     data, begun, new = prepared(tmp_path / "data", WINE), f"{bucket}/begun", f"{bucket}/new"
     gated = agent(tmp_path, "gated", SUBMIT, f'[ "$SEED" = 0 ] || {AWAIT_GATE}')
 
-    def launch(out):
-        return cli(*sweep_arguments([gated], data, out, "--seeds", "2", "--detach"))
+    def launch(out, *more):
+        return cli(*sweep_arguments([gated], data, out, "--seeds", "2", "--detach", *more))
+
+    def stored():
+        return {
+            key: entry for key, entry in Store(bucket).list().items() if not key.startswith("begun/lease/")
+        }
 
     with running_cluster(cpus=1):
         assert launch(begun).returncode == 0
         (first,) = until(lambda: rows_of(begun), "the first row")
     open_gate(data)
+    before = stored()
 
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "not-the-key")
     with running_cluster(cpus=1) as cluster:
         monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", KEYS["AWS_SECRET_ACCESS_KEY"])
-        for out in (new, begun):
-            refusal = launch(out)
+        early, late = "On the node", "On the head node"
+        for who, out, *more in [(early, new), (early, begun, "--max-concurrent", "1"), (late, begun)]:
+            refusal = launch(out, *more)
             assert refusal.returncode == 1
-            assert re.match(rf"Error: On the .*: Cannot read {out}/.* your access\.\n$", refusal.stderr)
+            assert re.match(rf"Error: {who}.*: Cannot read {out}/.* your access\.\n$", refusal.stderr)
+            assert stored() == before
         assert not cluster.actors("Controller")
-    assert not Store(new).list()
+
+        # In the place of a controller that is waiting for its access to come back.
+        stalled = ray.remote(type("Stalled", (), {})).options(name=controller_name(begun)).remote()
+        assert launch(begun).stderr.startswith(f"Error: {early}")
+        assert ray.get(stalled.__ray_ready__.remote())
 
     with running_cluster(cpus=1):
         assert launch(begun).returncode == 0
