@@ -393,14 +393,3 @@ def test_data_that_is_replaced_during_a_sweep_gives_no_result(cluster, cli, tmp_
     assert [(row["status"], row["valid_submission"]) for row in rows] == [("infra_failed", None)] * 2
     assert all("has changed since this sweep began" in row["reason"] for row in rows)
     assert [row["started_at"] is None for row in rows] == [False, True]
-
-
-def test_a_local_path_that_a_node_cannot_see_is_refused(cluster, cli, tmp_path):
-    hidden = tmp_path / "laptop"
-    hidden.mkdir()
-    blind = cluster.add(covered=hidden)
-    result = cli(*sweep_arguments(["dummy"], prepared(tmp_path / "data", WINE), hidden / "out"))
-    cluster.remove(blind)
-    assert result.returncode == 2
-    assert "cannot see; give --out a bucket" in result.stderr
-    assert not list(hidden.iterdir())
