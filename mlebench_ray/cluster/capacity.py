@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import psutil
 import ray
 import yaml
+from ray.actor import ActorHandle
 
 from mlebench_ray.errors import MlebenchError
 from mlebench_ray.plan.configuration import Resources
@@ -105,6 +106,11 @@ def live_nodes() -> list[Node]:
         for node in ray.nodes()
         if node["Alive"]
     ]
+
+
+def node_of(actor: ActorHandle) -> str | None:
+    """Where Ray put an actor, even a dead one. Its public state API would need the dashboard."""
+    return ray._private.state.actors(actor._actor_id.hex()).get("Address", {}).get("NodeID")
 
 
 def read_capacity(is_embedded: bool = False) -> Capacity:

@@ -11,7 +11,7 @@ import ray
 
 from mlebench_ray.attempt.outcome import Spend
 from mlebench_ray.cluster.board import Board
-from mlebench_ray.cluster.capacity import live_nodes
+from mlebench_ray.cluster.capacity import live_nodes, node_of
 from mlebench_ray.cluster.faults import may_retry
 from mlebench_ray.cluster.fleet import Fleet, SlotHandle
 from mlebench_ray.cluster.grading_pool import GradingPool
@@ -30,7 +30,6 @@ from mlebench_ray.text import one_line
 
 UNREACHABLE_PATIENCE_S = 6 * 60  # longer than Ray takes to count a silent node as lost
 NODE_DEATH_LAG_S = 1
-MAX_FAILED_STARTS = 5
 
 
 class Dispatcher:
@@ -50,7 +49,6 @@ class Dispatcher:
         self.ending: State | None = None
         self.error: str | None = None
         self._is_stopping = False
-        self._failed_starts = 0  # of slots, in a row
 
     @property
     def is_done(self) -> bool:
@@ -162,16 +160,20 @@ class Dispatcher:
         self.fleet.dismiss(slot)
 
     async def _note_idle_loss(self, slot: SlotHandle, error: Exception) -> None:
-        self._failed_starts += getattr(error, "actor_init_failed", False)
-        if self._failed_starts >= MAX_FAILED_STARTS:
-            self.wind_down("failed", f"A slot cannot start: {one_line(str(error).strip().splitlines()[-1])}")
+        """A slot that never answered counts against its node, unless the node is gone."""
         await asyncio.sleep(NODE_DEATH_LAG_S)
+        if slot.node_id:
+            return
+        self.fleet.see(await asyncio.to_thread(live_nodes))
+        if node := self.fleet.node(await asyncio.to_thread(node_of, slot.actor)):
+            has_raised = getattr(error, "actor_init_failed", False)
+            cause = one_line(str(error).strip().splitlines()[-1]) if has_raised else "its process died."
+            self.fleet.health.strike(node.name, f"A slot cannot start on {node.host}: {cause}")
 
     async def _assign_next(self, slot: SlotHandle) -> bool:
         if slot.name not in self.fleet.slots:
             return False
         placement: Placement = await slot.actor.placement.remote()
-        self._failed_starts = 0
         if not self.fleet.node(placement.node_id):
             self.fleet.see(await asyncio.to_thread(live_nodes))
         slot.node_id, node = placement.node_id, self.fleet.node(placement.node_id)

@@ -18,7 +18,12 @@ HOPELESS_AFTER_STRIKES = 5
 
 def may_retry(tries: Sequence[Try], launch: str) -> bool:
     """A resume is a new launch, and so has a new allowance."""
-    faults = Counter(record.fault for record in tries if record.launch == launch and record.fault)
+    faults: Counter[Fault] = Counter(
+        # When a cloud takes a node back, its slots die before Ray misses it.
+        "lost_node" if record.on_spot and record.fault == "lost_slot" else record.fault
+        for record in tries
+        if record.launch == launch and record.fault
+    )
     return all(count < ALLOWANCE[fault] for fault, count in faults.items())
 
 

@@ -142,14 +142,13 @@ class GradingPool:
         capacity = Capacity(await asyncio.to_thread(live_nodes), self._job.capacity.launchable)
         graders: Any = ray.remote(GraderActor)
         actor = graders.options(num_cpus=0, **_placement(capacity)).remote(self._job)
-        # A grader that died on starting fails its first request, which counts as a try.
-        with contextlib.suppress(ray.exceptions.RayError):
-            try:
-                async with asyncio.timeout(PLACEMENT_PATIENCE_S):
-                    await actor.ready.remote()
-            except TimeoutError:
-                ray.kill(actor)
-                return graders.options(num_cpus=0, resources={HEAD: 0.001}).remote(self._job)
+        try:
+            async with asyncio.timeout(PLACEMENT_PATIENCE_S):
+                await actor.ready.remote()
+        except (ray.exceptions.RayError, TimeoutError):
+            ray.kill(actor)
+            # If this one cannot start either, it fails its first request, which counts as a try.
+            return graders.options(num_cpus=0, resources={HEAD: 0.001}).remote(self._job)
         return actor
 
 

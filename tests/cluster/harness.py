@@ -68,12 +68,16 @@ class TestCluster:
         self.address = self._cluster.address
         ray.init(address=self.address, namespace=NAMESPACE, log_to_driver=False)
 
-    def add(self, cpus=1, gpus=0, disk=None, covered=None, **options):
+    def add(self, cpus=1, gpus=0, disk=None, covered=None, unimportable=None, **options):
         """Returns the node's id. `disk` is its folder for workspaces and cached data.
 
-        On this node alone, the folder `covered` is another file system, and all but full.
+        On this node alone, the folder `covered` is another file system, and all but full,
+        and the module `unimportable` is missing.
         """
         disk = disk or self.folder / f"disk-{next(self._numbers)}"
+        variables = {"MLEBENCH_RAY_NODE_DIR": str(disk)}
+        if unimportable:
+            variables["PYTHONPATH"] = self._site_hiding(unimportable)
         with pytest.MonkeyPatch.context() as patch:
             if covered:
                 patch.setattr("ray._private.services.RAYLET_EXECUTABLE", self._raylet_covering(covered))
@@ -82,11 +86,16 @@ class TestCluster:
                 num_gpus=gpus,
                 memory=max(cpus, 1) * 2 * GIB,
                 object_store_memory=100 * 2**20,
-                env_vars={"MLEBENCH_RAY_NODE_DIR": str(disk)},
+                env_vars=variables,
                 **options,
             )
         self.nodes[node.node_id] = node
         return node.node_id
+
+    def _site_hiding(self, module):
+        (site := self.folder / f"site-{next(self._numbers)}").mkdir()
+        (site / "sitecustomize.py").write_text(f"import sys\nsys.modules[{module!r}] = None\n")
+        return str(site)
 
     def _raylet_covering(self, folder):
         from ray._private.services import RAYLET_EXECUTABLE
@@ -108,12 +117,15 @@ class TestCluster:
         roots = [psutil.Process(pid) for pid in roots]
         return [*roots, *(child for root in roots for child in root.children(recursive=True))]
 
-    def actors(self, kind):
-        """The live actors of a class: `Controller`, `Slot` or `GraderActor`."""
+    def actors(self, kind, state="ALIVE", node_id=None):
+        """The actors of a class: `Controller`, `Slot` or `GraderActor`."""
         from ray._private.state import actors
 
         return [
-            each for each in actors().values() if (each["ActorClassName"], each["State"]) == (kind, "ALIVE")
+            each
+            for each in actors().values()
+            if (each["ActorClassName"], each["State"]) == (kind, state)
+            and node_id in (None, each["Address"]["NodeID"])
         ]
 
     def kill(self, kind):

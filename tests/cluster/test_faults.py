@@ -44,6 +44,8 @@ from tests.sweeps.helpers import (
 
 pytestmark = pytest.mark.cluster
 
+SLOTS_MODULE = "mlebench_ray.cluster.slot_try"
+
 
 @pytest.fixture(scope="module")
 def cluster():
@@ -338,6 +340,33 @@ def test_a_node_with_a_full_disk_is_not_fed_attempt_after_attempt(cluster, start
     failed = [record for record in tries if record.node_id == full]
     assert 2 <= len(failed) <= 5
     assert all(record.fault == "node" and "disk" in record.reason.lower() for record in failed)
+
+
+def test_a_node_where_no_slot_starts_does_not_stop_the_others(cluster, start, finish, out):
+    def failed_starts():
+        return len(cluster.actors("Slot", state="DEAD", node_id=damaged))
+
+    damaged = cluster.add(cpus=HOPELESS_AFTER_STRIKES, unimportable=SLOTS_MODULE)
+    start("--seeds", "8")
+    until_running(out, 2)
+    enough = failed_starts() + HOPELESS_AFTER_STRIKES
+    until(lambda: failed_starts() >= enough, "slots to fail while no other starts")
+    assert [row["tries"] for row in finish(8)] == [1] * 8
+
+
+def test_a_sweep_whose_slots_start_nowhere_stops_with_the_cause(cluster, arguments, cli):
+    for _ in range(3):
+        cluster.add(gpus=1, unimportable=SLOTS_MODULE)
+    result = cli(*arguments, "--gpus", "1", "--seeds", "3")
+    assert result.returncode == 1
+    assert "A slot cannot start" in result.stderr
+    assert SLOTS_MODULE in result.stderr
+
+
+def test_a_node_where_no_grader_starts_costs_no_grade(cluster, start, finish):
+    cluster.add(cpus=0, resources={"grader": 4}, unimportable="mlebench_ray.grading.grader")
+    start()
+    finish(1)
 
 
 def test_a_users_own_competition_travels_and_its_graders_fault_is_ours(cluster, cli, tmp_path, out):

@@ -29,8 +29,8 @@ def queue_of(*competitions):
     return queue
 
 
-def failed(fault, count, launch="now"):
-    return [Try(attempt_id="a", number=1, slot="s", node_id="n", launch=launch, fault=fault)] * count
+def failed(fault, count, launch="now", **more):
+    return [Try(attempt_id="a", number=1, slot="s", node_id="n", launch=launch, fault=fault, **more)] * count
 
 
 def test_a_node_gets_the_data_it_holds_and_then_data_that_no_other_holds():
@@ -53,6 +53,13 @@ def test_lost_nodes_have_an_allowance_of_their_own_and_a_resume_renews_it():
     nearly = failed("lost_node", ALLOWANCE["lost_node"] - 1) + failed("other", ALLOWANCE["other"] - 1)
     assert may_retry(nearly + failed("other", 9, launch="before"), "now")
     assert not may_retry(nearly + failed("other", 1), "now")
+    assert not may_retry(nearly + failed("lost_node", 1), "now")
+
+
+def test_a_slot_lost_on_a_spot_node_counts_as_a_lost_node():
+    assert not may_retry(failed("lost_slot", ALLOWANCE["lost_slot"]), "now")
+    nearly = failed("lost_slot", ALLOWANCE["lost_node"] - 1, on_spot=True)
+    assert may_retry(nearly, "now")
     assert not may_retry(nearly + failed("lost_node", 1), "now")
 
 
