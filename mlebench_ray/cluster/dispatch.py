@@ -166,9 +166,10 @@ class Dispatcher:
             return
         self.fleet.see(await asyncio.to_thread(live_nodes))
         if node := self.fleet.node(await asyncio.to_thread(node_of, slot.actor)):
-            has_raised = getattr(error, "actor_init_failed", False)
-            cause = one_line(str(error).strip().splitlines()[-1]) if has_raised else "its process died."
-            self.fleet.health.strike(node.name, f"A slot cannot start on {node.host}: {cause}")
+            cause, began = one_line(str(error).strip().splitlines()[-1]), None
+            if isinstance(error, ray.exceptions.ActorDiedError) and not error.actor_init_failed:
+                cause, began = "its process died.", slot.requested_at  # as on spot nodes that are going
+            self.fleet.health.strike(node.name, f"A slot cannot start on {node.host}: {cause}", began)
 
     async def _assign_next(self, slot: SlotHandle) -> bool:
         if slot.name not in self.fleet.slots:

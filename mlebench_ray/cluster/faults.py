@@ -59,6 +59,6 @@ class NodeHealth:
         return frozenset(node for node, until in self._rests_until.items() if time.monotonic() < until)
 
     def is_hopeless(self, node_ids: Sequence[str]) -> bool:
-        """Whether all these nodes have failed, and nothing has worked anywhere for long."""
-        all_failed = bool(node_ids) and all(node in self._strikes for node in node_ids)
+        """Whether all these nodes have failed twice, and nothing has worked anywhere for long."""
+        all_failed = bool(node_ids) and all(self._strikes[node] > 1 for node in node_ids)
         return all_failed and self._strikes_since_success >= HOPELESS_AFTER_STRIKES

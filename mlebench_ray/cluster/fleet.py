@@ -5,7 +5,8 @@ import sys
 import time
 import uuid
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from typing import Any
 
 import ray
@@ -34,6 +35,7 @@ class SlotHandle:
     node_id: str | None = None  # None while Ray has not placed it
     assignment: Assignment | None = None
     is_obsolete: bool = False  # adopted from an earlier launch, whose settings it has
+    requested_at: datetime = field(default_factory=lambda: datetime.now(UTC))
 
 
 class Fleet:

@@ -22,6 +22,7 @@ from mlebench_ray.text import one_line
 
 GRADER_RESOURCE = "grader"
 MAX_GRADERS = 32
+MAX_FALLBACK_GRADERS = 2  # on the head, which is small, and whose loss would end every attempt
 SLOTS_PER_GRADER = 8
 GROW_AFTER_S = 3
 SHRINK_AFTER_S = 120
@@ -98,7 +99,7 @@ class GradingPool:
         actor = None
         try:
             actor, has_answered = await self._start_actor(), False
-            while request := await self._next_request():
+            while actor and (request := await self._next_request()):
                 # Or the idle graders of one lost node would use up all tries of this grade.
                 if has_answered and not await _is_alive(actor):
                     self._queue.put_nowait(request)
@@ -138,7 +139,7 @@ class GradingPool:
             request.reply.set_exception(GraderFault(problem))
         return is_usable
 
-    async def _start_actor(self) -> ActorHandle:
+    async def _start_actor(self) -> ActorHandle | None:
         capacity = Capacity(await asyncio.to_thread(live_nodes), self._job.capacity.launchable)
         graders: Any = ray.remote(GraderActor)
         actor = graders.options(num_cpus=0, **_placement(capacity)).remote(self._job)
@@ -147,6 +148,8 @@ class GradingPool:
                 await actor.ready.remote()
         except (ray.exceptions.RayError, TimeoutError):
             ray.kill(actor)
+            if len(self._servers) > MAX_FALLBACK_GRADERS:
+                return None
             # If this one cannot start either, it fails its first request, which counts as a try.
             return graders.options(num_cpus=0, resources={HEAD: 0.001}).remote(self._job)
         return actor

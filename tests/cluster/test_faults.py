@@ -98,6 +98,12 @@ def finish(tmp_path, out):
     return run
 
 
+def job_for_graders(tmp_path, data_url):
+    lease = Lease(launch="", process=Process.current())
+    capacity = Capacity([], [Node("launchable", {"CPU": 1})])  # so that graders run on the head
+    return Job(str(tmp_path / "out"), data_url, lease, capacity, NodeEnvironment(), is_embedded=False)
+
+
 def until_retried(out):
     return until(lambda: [each for each in until_running(out) if each.tries == 2], "the retry")[0]
 
@@ -183,9 +189,7 @@ def test_a_grader_that_died_while_idle_costs_no_try_of_a_grade(cluster, tmp_path
     monkeypatch.setattr(grading_pool, "GRADE_TRIES", 1)
     monkeypatch.setattr(grading_pool, "MAX_GRADERS", 1)
     data = Store(prepared(tmp_path / "data", WINE))
-    lease = Lease(launch="", process=Process.current())
-    capacity = Capacity([], [Node("launchable", {"CPU": 1})])  # so that graders run on the head
-    job = Job(str(tmp_path / "out"), data.url, lease, capacity, NodeEnvironment(), is_embedded=False)
+    job = job_for_graders(tmp_path, data.url)
     wine = CompetitionRef(WINE, "official", CompetitionRecord.of(load_competition(WINE)))
     sample = (wine, data, f"{WINE}/prepared/public/sample_submission.csv")
 
@@ -367,6 +371,27 @@ def test_a_node_where_no_grader_starts_costs_no_grade(cluster, start, finish):
     cluster.add(cpus=0, resources={"grader": 4}, unimportable="mlebench_ray.grading.grader")
     start()
     finish(1)
+
+
+def test_graders_that_cannot_start_do_not_crowd_the_head(cluster, tmp_path, out, monkeypatch):
+    monkeypatch.setattr(grading_pool, "GROW_AFTER_S", -1)
+    damaged = cluster.add(cpus=0, resources={"grader": 4}, unimportable="mlebench_ray.grading.grader")
+
+    def count_after_fallback():
+        until(lambda: len(cluster.actors("GraderActor", "DEAD", damaged)) == 4, "four graders to fail")
+        until(lambda: len(cluster.actors("GraderActor")) >= 2, "graders on the head")
+        until(lambda: not cluster.actors("GraderActor", "PENDING_CREATION"), "all graders to start")
+        return len(cluster.actors("GraderActor"))
+
+    async def grow():
+        async with asyncio.TaskGroup() as tasks:
+            pool = grading_pool.GradingPool(job_for_graders(tmp_path, str(tmp_path)), tasks)
+            for _ in range(4):
+                pool.resize(slots=100)
+            assert await asyncio.to_thread(count_after_fallback) == 2
+            pool.close()
+
+    asyncio.run(grow())
 
 
 def test_a_users_own_competition_travels_and_its_graders_fault_is_ours(cluster, cli, tmp_path, out):

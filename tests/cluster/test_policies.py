@@ -78,10 +78,23 @@ def test_slots_lost_together_count_as_one_fault_towards_giving_up():
     nodes = [str(number) for number in range(HOPELESS_AFTER_STRIKES)]
     for node in nodes:
         health.strike(node, "killed", began)
-    for node in nodes[1:]:
-        assert not health.is_hopeless(nodes)
-        health.strike(node, "killed again", datetime.now(UTC))
+    for node in nodes:
+        health.strike(node, "killed as it started", began)
+    assert not health.is_hopeless(nodes)
+    for node in range(HOPELESS_AFTER_STRIKES - 1):
+        health.strike(f"new-{node}", "killed later", datetime.now(UTC))
     assert health.is_hopeless(nodes)
+
+
+def test_one_bad_node_does_not_make_anothers_first_fault_the_last(monkeypatch):
+    monkeypatch.setattr("mlebench_ray.cluster.faults.FIRST_REST_S", 0)
+    health = NodeHealth()
+    for _ in range(HOPELESS_AFTER_STRIKES):
+        health.strike("bad", "disk")
+    health.strike("good", "killed")
+    assert not health.is_hopeless(["bad", "good"])
+    health.strike("good", "killed")
+    assert health.is_hopeless(["bad", "good"])
 
 
 @pytest.mark.parametrize(
