@@ -12,6 +12,7 @@ from files import NotUnderstood, find_sample, read_unpacked, replace
 # The share of the time limit left unused, and its bounds in seconds, so that the agent ends by itself.
 MARGIN_SHARE, MIN_MARGIN_S, MAX_MARGIN_S = 0.1, 1, 120
 VALIDATION_TIMEOUT_S = 120
+ALARM_EVERY_S = 0.25  # it repeats, since a finalizer or a library may drop the exception
 
 log = logging.getLogger("baseline")
 
@@ -26,7 +27,7 @@ def stop_in_time(time_limit: float) -> None:
 
     margin = min(max(MARGIN_SHARE * time_limit, MIN_MARGIN_S), MAX_MARGIN_S)
     signal.signal(signal.SIGALRM, interrupt)
-    signal.setitimer(signal.ITIMER_REAL, max(time_limit - margin, time_limit / 2))
+    signal.setitimer(signal.ITIMER_REAL, max(time_limit - margin, time_limit / 2), ALARM_EVERY_S)
 
 
 def is_refused(submission: Path) -> bool:
@@ -78,16 +79,17 @@ def main() -> None:
     replace(submission, sample)
     log.info("Submitted %s as a start.", sample_path.name)
     try:
-        if time_limit := os.environ.get("TIME_LIMIT_SECS"):
-            stop_in_time(float(time_limit))
-        improve(data, sample, submission)
+        try:
+            if time_limit := os.environ.get("TIME_LIMIT_SECS"):
+                stop_in_time(float(time_limit))
+            improve(data, sample, submission)
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
     except NotUnderstood as reason:
         replace(submission, sample)
         log.info("Cannot model this data: %s. The submission is the sample.", reason)
     except OutOfTime:
         log.info("Time is nearly up; the latest submission stands.")
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
 
 
 if __name__ == "__main__":

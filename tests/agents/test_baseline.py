@@ -1,5 +1,8 @@
 import re
 import shutil
+import subprocess
+import sys
+import textwrap
 import zipfile
 
 import numpy as np
@@ -159,6 +162,24 @@ def test_it_ends_by_itself_when_time_is_up(data, random, tmp_path):
     binary(data, random)
     assert "Time is nearly up" in run_agent("baseline", data, tmp_path, TIME_LIMIT_SECS=0.2)
     assert len(submitted(tmp_path)) == ROWS - KNOWN
+
+
+def test_it_ends_in_time_even_if_its_first_alarm_is_swallowed():
+    """Python drops an exception that is raised in a finalizer."""
+    script = textwrap.dedent("""
+        import time, main
+        class Slow:
+            def __del__(self):
+                time.sleep(60)
+        main.stop_in_time(0.5)
+        Slow()
+        time.sleep(10)
+    """)
+    folder = load_agent("baseline").folder
+    result = subprocess.run([sys.executable, "-Bc", script], cwd=folder, capture_output=True, text=True)
+    assert "Exception ignored" in result.stderr
+    assert result.returncode != 0
+    assert result.stderr.strip().endswith("OutOfTime")
 
 
 def test_free_text_answers_get_the_sample(data, tmp_path):
