@@ -13,7 +13,7 @@ import yaml
 import mlebench_ray
 from mlebench_ray.catalog.competition import load_competition
 from mlebench_ray.cluster import grading_pool
-from mlebench_ray.cluster.capacity import Capacity, Node
+from mlebench_ray.cluster.capacity import Capacity, Node, live_nodes
 from mlebench_ray.cluster.faults import HOPELESS_AFTER_STRIKES
 from mlebench_ray.cluster.job import CompetitionRef, Job, controller_name
 from mlebench_ray.cluster.shipping import NodeEnvironment
@@ -375,6 +375,7 @@ def test_a_node_where_no_grader_starts_costs_no_grade(cluster, start, finish):
 
 def test_graders_that_cannot_start_do_not_crowd_the_head(cluster, tmp_path, out, monkeypatch):
     monkeypatch.setattr(grading_pool, "GROW_AFTER_S", -1)
+    until(lambda: {node.name for node in live_nodes()} == set(cluster.nodes), "removed nodes to be missed")
     damaged = cluster.add(cpus=0, resources={"grader": 4}, unimportable="mlebench_ray.grading.grader")
 
     def count_after_fallback():
