@@ -12,3 +12,8 @@ def printable(text: str) -> str:
 
 def one_line(text: object) -> str:
     return printable(" ".join(str(text).split()))
+
+
+def last_line(text: object) -> str:
+    """Of a traceback, such as one of Ray's errors, that is the cause."""
+    return str(text).strip().splitlines()[-1]

@@ -15,6 +15,7 @@ from ray.actor import ActorHandle
 
 from mlebench_ray.errors import MlebenchError
 from mlebench_ray.plan.configuration import Resources
+from mlebench_ray.text import last_line
 from mlebench_ray.units import format_size
 
 HEAD = "node:__internal_head__"
@@ -148,7 +149,7 @@ def _answer(node: Node, call: Any) -> Any:
     try:
         return ray.get(call, timeout=PROBE_TIMEOUT_S)
     except ray.exceptions.RayError as error:
-        cause = str(error).strip().splitlines()[-1]
+        cause = last_line(error)
         raise MlebenchError(
             f"The node {node.host} did not answer ({cause}); "
             "check that it is up and has this mlebench-ray installed."

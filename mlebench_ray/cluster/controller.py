@@ -25,7 +25,7 @@ from mlebench_ray.results.manifest import MANIFEST, Manifest
 from mlebench_ray.results.progress import CANCEL, Progress, write_progress
 from mlebench_ray.results.tries import Try
 from mlebench_ray.store import Store
-from mlebench_ray.text import one_line
+from mlebench_ray.text import last_line, one_line
 
 TICK_S = 0.2
 LOOK_AROUND_EVERY_S = 1
@@ -207,7 +207,7 @@ def start_controller(job: Job) -> None:
         lease = leases.current_lease(Store(job.out))
         if not lease or not lease.released:  # else it is done already
             ray.kill(controller, no_restart=True)
-            cause = str(error).strip().splitlines()[-1]
+            cause = last_line(error)
             if fault := cause.partition(f"{StoreFault.__name__}: ")[2]:  # Ray keeps only its text
                 raise MlebenchError(f"On the head node: {fault}") from error
             raise MlebenchError(

@@ -26,7 +26,7 @@ from mlebench_ray.results.progress import State
 from mlebench_ray.results.resume import find_remaining
 from mlebench_ray.results.rows import UNFINISHED
 from mlebench_ray.results.tries import Try
-from mlebench_ray.text import one_line
+from mlebench_ray.text import last_line, one_line
 
 UNREACHABLE_PATIENCE_S = 6 * 60  # longer than Ray takes to count a silent node as lost
 NODE_DEATH_LAG_S = 1
@@ -166,7 +166,7 @@ class Dispatcher:
             return
         self.fleet.see(await asyncio.to_thread(live_nodes))
         if node := self.fleet.node(await asyncio.to_thread(node_of, slot.actor)):
-            cause, began = one_line(str(error).strip().splitlines()[-1]), None
+            cause, began = one_line(last_line(error)), None
             if isinstance(error, ray.exceptions.ActorDiedError) and not error.actor_init_failed:
                 cause, began = "its process died.", slot.requested_at  # as on spot nodes that are going
             self.fleet.health.strike(node.name, f"A slot cannot start on {node.host}: {cause}", began)
