@@ -1,0 +1,206 @@
+"""Whatever dies when, a sweep on several nodes ends with exactly one correct row for each attempt."""
+
+import contextlib
+
+import psutil
+import pytest
+
+import mlebench_ray
+from mlebench_ray.cluster.faults import HOPELESS_AFTER_STRIKES
+from mlebench_ray.cluster.job import controller_name
+from mlebench_ray.results.folder import SweepFolder
+from tests.sweeps.helpers import (
+    AWAIT_GATE,
+    PATIENCE_S,
+    SUBMIT,
+    WINE,
+    agent,
+    background,
+    one_sample_row_each,
+    open_gate,
+    prepared,
+    rows_of,
+    survivors,
+    sweep_arguments,
+    until,
+    until_running,
+)
+
+pytestmark = pytest.mark.cluster
+
+
+def until_retried(out):
+    return until(lambda: [each for each in until_running(out) if each.tries == 2], "the retry")[0]
+
+
+def test_a_removed_node_costs_a_try_and_its_gpu_hours_are_reported(cluster, start, finish, out):
+    doomed = cluster.add(gpus=1)
+    start("--gpus", "1")
+    until_running(out)
+    cluster.remove(doomed)
+    waiting = "a node with 1 CPU, 1 GPU to join; none can be launched"
+    until(lambda: mlebench_ray.open(out).status().attempts[0].waits_for == waiting, "the attempt to wait")
+    assert mlebench_ray.open(out).status().lost_gpu_hours > 0
+    replacement = cluster.add(gpus=1)
+    (row,) = finish(1)
+    assert (row["tries"], row["node_id"]) == (2, replacement)
+    assert SweepFolder(out).tries.read(row["attempt_id"], 1).fault == "lost_node"
+    assert mlebench_ray.open(out).status().lost_gpu_hours == row["lost_seconds"] / 3600 > 0
+
+
+def test_a_node_that_has_just_vanished_does_not_stop_a_launch(cluster, start, finish):
+    cluster.remove(cluster.add())
+    start()
+    finish(1)
+
+
+def test_after_a_spot_loss_the_retry_passes_over_spot_nodes(cluster, start, finish, out):
+    spot = {"gpus": 1, "labels": {"ray.io/market-type": "spot"}}
+    doomed = cluster.add(**spot)
+    start("--gpus", "1")
+    until_running(out)
+    # Ray would prefer the idle spot node, which is far larger.
+    cluster.add(cpus=16, **spot)
+    on_demand = cluster.add(gpus=1)
+    cluster.remove(doomed)
+    assert until_retried(out).node_id == on_demand
+    finish(1)
+
+
+def test_a_killed_slot_takes_its_sandbox_along_and_is_retried(cluster, start, finish, out):
+    start()
+    until_running(out)
+    sandbox = psutil.Process(cluster.actors("Slot")[0]["Pid"]).children(recursive=True)
+    cluster.kill("Slot")
+    until_retried(out)
+    assert sandbox
+    until(lambda: not survivors(sandbox), "the sandbox to end")
+    assert finish(1)[0]["tries"] == 2
+
+
+def test_slots_that_are_all_lost_at_once_do_not_stop_the_sweep(cluster, start, finish, out):
+    """As when a cloud takes its spot nodes back: the slots go before Ray misses the nodes."""
+    while len(cluster.nodes) - 1 < HOPELESS_AFTER_STRIKES:
+        cluster.add()
+    start("--seeds", HOPELESS_AFTER_STRIKES)
+    until_running(out, HOPELESS_AFTER_STRIKES)
+    for slot in cluster.actors("Slot"):
+        psutil.Process(slot["Pid"]).terminate()
+    assert {row["tries"] for row in finish(HOPELESS_AFTER_STRIKES)} == {2}
+
+
+def test_a_shutdown_is_not_the_agents_failure(cluster, start, finish, out):
+    start()
+    until_running(out)
+    slot = psutil.Process(cluster.actors("Slot")[0]["Pid"])
+    # Like a container's first process, bubblewrap is here the one that does not hear of it.
+    for process in [slot, *slot.children(recursive=True)]:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if process.name() != "bwrap":
+                process.terminate()
+    until_retried(out)
+    assert finish(1)[0]["tries"] == 2
+
+
+def test_a_killed_controller_adopts_its_slots_and_still_has_the_secrets(cluster, start, finish, out):
+    start("--seeds", "4")
+    until_running(out, 2)
+    slots = {slot["Pid"] for slot in cluster.actors("Slot")}
+    killed = cluster.kill("Controller")
+    until(lambda: [each for each in cluster.actors("Controller") if each["Pid"] != killed], "the restart")
+    assert {slot["Pid"] for slot in cluster.actors("Slot")} == slots
+    assert [row["tries"] for row in finish(4)] == [1] * 4
+
+
+def test_a_slot_without_a_controller_saves_its_attempt_and_exits(cluster, cli, tmp_path, out, finish):
+    import ray
+
+    quiet = agent(tmp_path, "quiet", SUBMIT, AWAIT_GATE)
+    arguments = sweep_arguments([quiet], prepared(tmp_path / "data", WINE), out, "--seeds", "3", "--detach")
+    assert cli(*arguments).returncode == 0
+    until_running(out, 2)
+    ray.kill(ray.get_actor(controller_name(str(out))))
+    open_gate(tmp_path / "data")
+    until(lambda: not cluster.actors("Slot"), "the slots to exit")
+    assert (len(list((out / "commits").iterdir())), rows_of(out)) == (2, [])
+    assert cli(*arguments).returncode == 0
+    assert [row["tries"] for row in finish(3)] == [1] * 3
+
+
+def test_an_agent_that_submits_nothing_for_want_of_a_validator_is_tried_again(
+    cluster, cli, tmp_path, out, finish
+):
+    import ray
+
+    check = 'bash "$AGENT_DIR/../validate_submission.sh" "$DATA_DIR/sample_submission.csv"'
+    careful = agent(tmp_path, "careful", AWAIT_GATE, f"{check} && {SUBMIT}")
+    arguments = sweep_arguments([careful], prepared(tmp_path / "data", WINE), out, "--detach")
+    assert cli(*arguments).returncode == 0
+    until_running(out)
+    ray.kill(ray.get_actor(controller_name(str(out))))
+    open_gate(tmp_path / "data")
+    until(lambda: not cluster.actors("Slot"), "the slot to exit")
+    assert cli(*arguments).returncode == 0
+    assert finish(1)[0]["tries"] == 2
+
+
+def test_a_slot_of_an_earlier_command_saves_its_attempt_and_makes_room(cluster, cli, tmp_path, out):
+    import ray
+
+    cluster.add(gpus=1)
+    data = prepared(tmp_path / "data", WINE)
+    earlier, later = (
+        sweep_arguments([agent(tmp_path, name, SUBMIT, AWAIT_GATE)], data, out, "--gpus", "1", "--detach")
+        for name in ("earlier", "later")
+    )
+    assert cli(*earlier).returncode == 0
+    (running,) = until_running(out)
+    ray.kill(ray.get_actor(controller_name(str(out))))
+    assert cli(*later).returncode == 0
+    open_gate(data)
+    mlebench_ray.open(out).wait(PATIENCE_S)
+    assert [(row["agent"], row["status"]) for row in rows_of(out)] == [("later", "completed")]
+    assert SweepFolder(out).tries.committed(running.attempt_id).status == "completed"
+
+
+def test_losing_the_terminal_stops_nothing_and_the_same_command_follows_again(
+    cluster, arguments, tmp_path, out
+):
+    with background([*arguments, "--seeds", "3"], tmp_path / "first"):
+        until_running(out, 2)
+    with background([*arguments, "--seeds", "3"], tmp_path / "second") as again:
+        until(lambda: "following it again" in (tmp_path / "second").read_text(), "the second command")
+        open_gate(tmp_path / "data")
+        assert again.wait(PATIENCE_S) == 0
+    assert [row["tries"] for row in one_sample_row_each(out, 3)] == [1] * 3
+
+
+def test_a_node_that_was_only_cut_off_cannot_overwrite_its_retry(cluster, cli, tmp_path, finish, out):
+    cut_off = cluster.add(gpus=1)
+    quiet, data = agent(tmp_path, "quiet", SUBMIT, AWAIT_GATE), prepared(tmp_path / "data", WINE)
+    assert cli(*sweep_arguments([quiet], data, out, "--gpus", "1", "--detach")).returncode == 0
+    (attempt,) = until_running(out)
+    slot = psutil.Process(cluster.actors("Slot")[0]["Pid"])
+    frozen = cluster.processes(cut_off)
+    for process in frozen:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.suspend()
+    try:
+        replacement = cluster.add(gpus=1)
+        until_retried(out)
+        (row,) = finish(1)
+        # The slot comes back before its raylet learns that it was declared dead, and so runs to its end.
+        for process in [slot, *slot.children(recursive=True)]:
+            process.resume()
+        tries = SweepFolder(out).tries
+        until(
+            lambda: tries.read(attempt.attempt_id, 1).status == "completed" or not survivors([slot]),
+            "the slot",
+        )
+    finally:
+        for process in survivors(frozen):
+            process.resume()
+    assert tries.read(attempt.attempt_id, 1).status == "completed", "the first try never came to commit"
+    assert (row["tries"], row["try_number"], row["node_id"]) == (2, 2, replacement)
+    assert tries.committed(attempt.attempt_id).number == 2
+    assert rows_of(out) == [row]
