@@ -1,5 +1,7 @@
 """Lists the public interface, a fact on each line. `python -m tests.compatibility.surface` prints it."""
 
+import ast
+import importlib
 import inspect
 import re
 from typing import get_args
@@ -37,6 +39,8 @@ DOCUMENTS = {
     "json of sweep --dry-run": Forecast,
     "json of doctor findings": checkup.Finding,
 }
+# Users' competitions import these, and are stored with their sweeps.
+COMPETITION_MODULES = ("grading/**/*.py", "datasets/recipes/*.py", "units.py")
 PRIVATE = {
     "competition folder",  # filled in on loading
     "variable MLEBENCH_RAY_FORWARDED_KAGGLE_LOGIN",  # between the two ends of --cluster
@@ -76,6 +80,43 @@ def python_names():
             yield from parameters(f"Sweep.{name}", method)
 
 
+def competition_names():
+    for path in (path for pattern in COMPETITION_MODULES for path in PACKAGE.glob(pattern)):
+        name = ".".join(path.relative_to(PACKAGE).with_suffix("").parts).removesuffix(".__init__")
+        importlib.import_module(f"mlebench_ray.{name}")
+        yield from definitions(f"module {name}", ast.parse(path.read_text("utf-8")).body)
+
+
+def definitions(owner, statements):
+    """The public functions, classes, constants and attributes that these statements define."""
+    for statement in statements:
+        if isinstance(statement, ast.Assign | ast.AnnAssign):
+            names = assigned(statement, lambda node: getattr(node, "id", None))
+            yield from (f"{owner}.{name}" for name in names)
+        elif getattr(statement, "name", None) == "__init__":
+            names = assigned(statement, lambda node: getattr(node, "attr", None))
+            yield from (f"{owner}.{name}" for name in names)
+            yield from arguments(owner, statement.args)
+        elif not getattr(statement, "name", "_").startswith("_"):
+            yield (name := f"{owner}.{statement.name}")
+            is_class = isinstance(statement, ast.ClassDef)
+            yield from definitions(name, statement.body) if is_class else arguments(name, statement.args)
+
+
+def assigned(statement, name_of):
+    targets = [node for node in ast.walk(statement) if isinstance(getattr(node, "ctx", None), ast.Store)]
+    return [name for name in map(name_of, targets) if name and not name.startswith("_")]
+
+
+def arguments(owner, declared):
+    positional = [each.arg for each in declared.args if each.arg not in ("self", "cls")]
+    required = len(positional) - len(declared.defaults)
+    for place, name in enumerate(positional):
+        yield f"{owner}: {name} at {place}" + (" required" if place < required else "")
+    for each, default in zip(declared.kwonlyargs, declared.kw_defaults, strict=True):
+        yield f"{owner}: {each.arg}" + (" required" if default is None else "")
+
+
 def keys(annotation):
     """Those of every model within a type, as dotted paths."""
     for part in get_args(annotation):
@@ -106,7 +147,7 @@ def fields():
 
 
 def surface():
-    return sorted({*commands(), *python_names(), *fields(), *words()} - PRIVATE)
+    return sorted({*commands(), *python_names(), *competition_names(), *fields(), *words()} - PRIVATE)
 
 
 if __name__ == "__main__":
