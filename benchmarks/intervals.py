@@ -5,7 +5,7 @@ python benchmarks/intervals.py
 
 import numpy as np
 
-from mlebench_ray.analysis import estimators, paired
+from mlebench_ray.analysis.stats import estimators, paired
 
 SHAPES = [(75, 3), (22, 16), (22, 3), (4, 3)]  # competitions, seeds
 SWEEPS = 1000

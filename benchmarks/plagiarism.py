@@ -12,7 +12,7 @@ import time
 import plagiarism_disguises as disguise
 
 from mlebench_ray.integrity.code import code_in_file
-from mlebench_ray.integrity.similarity import THRESHOLD, Index, matching_passages
+from mlebench_ray.integrity.plagiarism.similarity import THRESHOLD, CorpusIndex, matching_passages
 
 NOTEBOOKS, FILES = 50, 500
 SOLUTIONS_IN_A_NOTEBOOK, SOLUTIONS_IN_A_FILE = 10, 5
@@ -35,7 +35,7 @@ def main() -> None:
         print(f"{what}: {time.perf_counter() - began:.1f} s, {time.process_time() - began_cpu:.1f} s of CPU")
 
     corpus = [code_in_file(f"{number}.ipynb", content) for number, content in enumerate(notebooks)]
-    index = Index(corpus)
+    index = CorpusIndex(corpus)
     matches = [index.nearest(code_in_file(f"{number}.py", content)) for number, content in enumerate(files)]
     their_lines = sum(len(list(filter(None, code.text.split("\n")))) for code in corpus) // NOTEBOOKS
     lines = sum(content.count(b"\n") for content in files) // FILES

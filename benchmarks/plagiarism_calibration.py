@@ -16,8 +16,8 @@ from pathlib import Path
 import plagiarism_disguises as disguise
 
 from mlebench_ray.integrity.code import Code, code_of
-from mlebench_ray.integrity.fingerprints import fingerprints_of
-from mlebench_ray.integrity.similarity import MIN_RUNS, THRESHOLD, Index
+from mlebench_ray.integrity.plagiarism.fingerprints import fingerprints_of
+from mlebench_ray.integrity.plagiarism.similarity import MIN_RUNS, THRESHOLD, CorpusIndex
 
 THRESHOLDS = (0.3, 0.4, THRESHOLD, 0.6, 0.7)
 
@@ -61,7 +61,7 @@ def calibrate(title: str, sources: dict[str, str]) -> None:
         for name, text in sources.items()
         if len(fingerprints_of(script(text)).distinct) >= MIN_RUNS
     }
-    index = Index([script(source) for source in usable.values()])
+    index = CorpusIndex([script(source) for source in usable.values()])
     print(f"\n{title}: {len(usable)} scripts; {len(sources) - len(usable)} more are under {MIN_RUNS} runs")
     print(f"{'':24}{'median':>7}{'min':>6}{'max':>6}  flagged at", *(f"{each:>5}" for each in THRESHOLDS))
     padding = Path(argparse.__file__).read_text().partition("class _ActionsContainer")[0]

@@ -19,9 +19,9 @@ from pathlib import Path
 import psutil
 
 from benchmarks.sweeping import COMMAND, bucket, scratch, timed
-from mlebench_ray.launch.status import is_running
 from mlebench_ray.results.folder import SweepFolder
 from mlebench_ray.results.progress import read_progress
+from mlebench_ray.results.status import is_running
 from tests.cluster.harness import TestCluster, running_cluster
 from tests.sweeps.helpers import (
     CANCER,

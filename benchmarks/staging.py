@@ -24,11 +24,11 @@ import pyarrow.fs
 import s3fs
 
 from mlebench_ray.catalog.competition import Competition, load_competition
-from mlebench_ray.datasets.inventory import DESCRIPTION, Inventory
-from mlebench_ray.datasets.manifest import MANIFEST, Manifest
-from mlebench_ray.datasets.packs import PACK_BELOW_BYTES
-from mlebench_ray.datasets.publish import publish_in_bucket
-from mlebench_ray.datasets.staging import staged
+from mlebench_ray.datasets.layout.inventory import DESCRIPTION, Inventory
+from mlebench_ray.datasets.layout.manifest import MANIFEST, DataManifest
+from mlebench_ray.datasets.layout.packs import PACK_BELOW_BYTES
+from mlebench_ray.datasets.node_cache.staging import staged
+from mlebench_ray.datasets.preparing.publish import publish_in_bucket
 from mlebench_ray.store import Store
 from mlebench_ray.units import KIB, MIB
 from tests.s3 import S3Server, running_s3
@@ -52,7 +52,7 @@ def write_workload(competition: Competition, prepared: Path, count: int, size: i
 
 def publish(inventory: Inventory, data: Store) -> None:
     folder = data / inventory.competition.id
-    manifest = Manifest.of(inventory, "official", verified=False)
+    manifest = DataManifest.of(inventory, "official", verified=False)
     manifest = publish_in_bucket(inventory, manifest, folder, lambda progress: None, lambda: None)
     folder.write(MANIFEST, manifest.model_dump_json().encode())
 

@@ -4,10 +4,10 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from mlebench_ray.api.handle import Sweep
+    from mlebench_ray.api.verbs import audit, forecast, open, prepare, regrade, sweep
     from mlebench_ray.errors import MlebenchError, UsageError
     from mlebench_ray.grading.grader import grade
-    from mlebench_ray.notebook.handle import Sweep
-    from mlebench_ray.notebook.verbs import audit, forecast, open, prepare, regrade, sweep
 
 __all__ = [
     "MlebenchError",
@@ -26,14 +26,14 @@ _HOMES = {
     "MlebenchError": "errors",
     "UsageError": "errors",
     "grade": "grading.grader",
-    "Sweep": "notebook.handle",
+    "Sweep": "api.handle",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES.get(name, 'notebook.verbs')}"), name)
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES.get(name, 'api.verbs')}"), name)
 
 
 def __dir__() -> list[str]:

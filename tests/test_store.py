@@ -9,7 +9,7 @@ import boto3
 import pytest
 
 from mlebench_ray.errors import NodeFault, StoreFault, UsageError
-from mlebench_ray.store import Entry, Store
+from mlebench_ray.store import FileInfo, Store
 from tests.s3 import bucket, s3  # noqa: F401
 
 ODD_NAMES = ["a b/ü.txt", "x[1].csv", "x*.csv", "x1.csv", "50%+#?.txt", "a::b"]
@@ -28,7 +28,7 @@ def test_files_are_written_listed_replaced_and_deleted(store):
     store.write("ab", b"a neighbour that shares the prefix")
     before = store.list("a")
     assert {key: entry.size for key, entry in before.items()} == {"b/c.txt": 3, "empty": 0}
-    assert store.entry("a/b/c.txt") == before["b/c.txt"]
+    assert store.info("a/b/c.txt") == before["b/c.txt"]
     assert (store / "a").read("empty") == b""
     assert store.exists("a/b")
 
@@ -86,7 +86,7 @@ def test_a_listing_of_several_pages_is_what_boto3_sees(bucket):  # noqa: F811
     pages = list(paginator.paginate(Bucket=name_of_bucket, Prefix=f"{folder}/"))
     assert len(pages) > 1
     assert store.list() == {
-        each["Key"].removeprefix(f"{folder}/"): Entry(each["Size"], f"{each['Size']}-{each['ETag']}")
+        each["Key"].removeprefix(f"{folder}/"): FileInfo(each["Size"], f"{each['Size']}-{each['ETag']}")
         for page in pages
         for each in page["Contents"]
     }
@@ -201,11 +201,11 @@ def test_a_write_that_is_cut_after_its_headers_changes_nothing(s3, bucket, tmp_p
 
 
 @pytest.mark.cluster
-def test_patience_outlasts_an_outage(s3, bucket):  # noqa: F811
+def test_retries_outlast_an_outage(s3, bucket):  # noqa: F811
     s3.relay.down()
     threading.Timer(3, s3.relay.up).start()
     started = time.monotonic()
-    assert Store(bucket, patience_s=120).create("f", b"x")
+    assert Store(bucket, retry_s=120).create("f", b"x")
     assert time.monotonic() - started > 2.5
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from mlebench_ray.attempt.prompt import shared_prompt
 from mlebench_ray.attempt.request import AttemptRequest
-from mlebench_ray.sandbox.cpus import THREAD_VARIABLES
+from mlebench_ray.sandbox.limits.cpus import THREAD_VARIABLES
 from mlebench_ray.sandbox.protocol import Gpu, View
 
 DEFAULT_STEP_LIMIT = 500

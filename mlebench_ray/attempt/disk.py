@@ -29,12 +29,12 @@ CHECK_EVERY_S = 0.05
 _CURE = "free some space or set MLEBENCH_RAY_NODE_DIR to a larger disk"
 
 
-def has_room(folder: Path) -> bool:
+def has_free_space(folder: Path) -> bool:
     return not _is_below(_free(folder), _level(folder, NEEDED_AT_START))
 
 
-def require_room(folder: Path) -> None:
-    if not has_room(folder):
+def require_free_space(folder: Path) -> None:
+    if not has_free_space(folder):
         free, needed = _free(folder), _level(folder, NEEDED_AT_START)
         lack = f"{format_size(free.size)} free" if free.size < needed.size else f"{free.files} inodes free"
         raise NodeFault(f"The disk of {folder} has only {lack}, too little for an attempt; {_CURE}.")

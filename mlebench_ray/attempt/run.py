@@ -6,24 +6,24 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from mlebench_ray.attempt import contract
-from mlebench_ray.attempt.agent_log import AgentLog
-from mlebench_ray.attempt.collect import collect
+from mlebench_ray.attempt.artifacts.agent_log import AgentLog
+from mlebench_ray.attempt.artifacts.collect import collect
+from mlebench_ray.attempt.artifacts.snapshots import MAX_SNAPSHOTS, Snapshotter
 from mlebench_ray.attempt.disk import CHECK_EVERY_S, DiskWatch
 from mlebench_ray.attempt.outcome import Outcome, Snapshot, Spend
-from mlebench_ray.attempt.outside import Outside
 from mlebench_ray.attempt.periodic import periodically
 from mlebench_ray.attempt.request import AttemptRequest
-from mlebench_ray.attempt.snapshots import MAX_SNAPSHOTS, Snapshotter
+from mlebench_ray.attempt.services.egress import Egress
+from mlebench_ray.attempt.services.validator import Validator
 from mlebench_ray.attempt.supervise import Clock, supervise
-from mlebench_ray.attempt.validator import Validator
 from mlebench_ray.attempt.workspace import Workspace, open_workspace
 from mlebench_ray.errors import NodeFault, StoreFault, UsageError
 from mlebench_ray.locations import runtime_folder
 from mlebench_ray.sandbox.choice import BACKENDS
-from mlebench_ray.sandbox.cpus import reserve_cores, restore_priority
-from mlebench_ray.sandbox.gpus import find_gpus, verify_gpus
+from mlebench_ray.sandbox.limits.cpus import reserve_cores, restore_priority
+from mlebench_ray.sandbox.limits.gpus import find_gpus, verify_gpus
 from mlebench_ray.sandbox.protocol import Sandbox, SandboxSpec
-from mlebench_ray.sandbox.provisions import Provisions, provide
+from mlebench_ray.sandbox.software.provisions import Provisions, provide
 from mlebench_ray.store import Store
 from mlebench_ray.text import one_line
 from mlebench_ray.units import format_size
@@ -53,8 +53,8 @@ def run_attempt(
         if provisions is None:
             return Clock().outcome("cancelled", None)
         with open_workspace() as workspace:
-            outside = Outside(request, workspace.private, on_spend, stop)
-            attempt = _Attempt(request, provisions, artifacts, workspace, outside, validate, on_snapshot)
+            egress = Egress(request, workspace.private, on_spend, stop)
+            attempt = _Attempt(request, provisions, artifacts, workspace, egress, validate, on_snapshot)
             return attempt.run(on_start, stop)
     except OSError as error:
         raise NodeFault(f"The attempt failed on this machine: {one_line(error)}; check its disk.") from error
@@ -67,7 +67,7 @@ class _Attempt:
         provisions: Provisions,
         artifacts: Store,
         workspace: Workspace,
-        outside: Outside,
+        egress: Egress,
         validate: Callable[[Path], str | None],
         on_snapshot: Callable[[Snapshot], None],
     ) -> None:
@@ -76,8 +76,8 @@ class _Attempt:
         self.artifacts = artifacts
         self.workspace = workspace
         self.on_snapshot = on_snapshot
-        self.outside = outside
-        self.secrets = outside.values_to_redact
+        self.egress = egress
+        self.secrets = egress.values_to_redact
         self.gpus = find_gpus(request.gpu_ids)
         self.log = AgentLog(artifacts, self.secrets)
         self.validator = Validator(validate, workspace.private)
@@ -91,8 +91,8 @@ class _Attempt:
             with contextlib.ExitStack() as stack:
                 cores = stack.enter_context(reserve_cores(request.cpus))
                 sandbox = self._open_sandbox(stack, cores)
-                view, secrets = self.provisions.view(sandbox.view), self.outside.agents_secrets
-                ways_out = self.outside.environment(view.ports)
+                view, secrets = self.provisions.view(sandbox.view), self.egress.agents_secrets
+                ways_out = self.egress.environment(view.ports)
                 environment = contract.environment(request, view, len(cores), secrets, ways_out)
                 if stop.is_set():
                     return Clock().outcome("cancelled", None)
@@ -102,16 +102,16 @@ class _Attempt:
                 clock = Clock()
                 sandbox.start(contract.command(request, sandbox.view), environment)
                 self._begin_snapshots(stack, clock)
-                outcome = supervise(sandbox, clock, request.time_limit_s, disk, stop, self.outside.ending)
-                self.outside.note_end(outcome.status)
+                outcome = supervise(sandbox, clock, request.time_limit_s, disk, stop, self.egress.ending)
+                self.egress.note_end(outcome.status)
                 outcome.peak_memory_bytes = sandbox.peak_memory_bytes
         except NodeFault:
             with contextlib.suppress(StoreFault):
                 self.log.upload()
-                self.outside.save(self.artifacts)
+                self.egress.save(self.artifacts)
             raise
         self._save(outcome, disk)
-        return self.outside.completed(outcome)
+        return self.egress.completed(outcome)
 
     def _open_sandbox(self, stack: contextlib.ExitStack, cores: Sequence[int]) -> Sandbox:
         request, workspace = self.request, self.workspace
@@ -125,7 +125,7 @@ class _Attempt:
             cores=cores,
             memory_bytes=request.memory_bytes,
             gpus=self.gpus,
-            ports=ports | self.outside.open(stack, self.artifacts),
+            ports=ports | self.egress.open(stack, self.artifacts),
             mounts=self.provisions.mounts,
             hidden=[*request.hidden, workspace.root.parent.parent, runtime_folder()],
             image=self.provisions.image,
@@ -139,7 +139,7 @@ class _Attempt:
     def _begin_snapshots(self, stack: contextlib.ExitStack, clock: Clock) -> None:
         if every_s := self.request.snapshot_every_s:
             self.snapshots = Snapshotter(
-                self.workspace, self.artifacts, every_s, clock.elapsed_s, self.on_snapshot, self.outside.spend
+                self.workspace, self.artifacts, every_s, clock.elapsed_s, self.on_snapshot, self.egress.spend
             )
             stack.enter_context(periodically(self.snapshots.step, self.snapshots.pause_s))
 
@@ -148,20 +148,20 @@ class _Attempt:
         if disk.filled_by_agent and outcome.status == "completed":
             outcome.status = "agent_error"  # the same verdict whether or not we stopped it in time
         crowded = disk.must_stop or disk.was_full
-        collected = collect(self.workspace, self.artifacts, self.secrets, make_room=crowded)
+        collected = collect(self.workspace, self.artifacts, self.secrets, free_space=crowded)
         self.log.upload()
-        self.outside.save(self.artifacts)
+        self.egress.save(self.artifacts)
         outcome.submission_saved = collected.submission_saved
         outcome.submission_problem = collected.submission_problem
         if disk.filled_by_agent:
             outcome.notes.append("The agent filled the node's disk.")
         elif crowded:
             note = "The node's disk was full for a time, through no fault of the agent."
-            _own_up(outcome, disk.fault(), note)
+            _blame_node(outcome, disk.fault(), note)
         try:
             find_gpus([gpu.id for gpu in self.gpus if gpu.uuid])
         except NodeFault as fault:
-            _own_up(outcome, fault, "A GPU no longer answered when the agent ended.")
+            _blame_node(outcome, fault, "A GPU no longer answered when the agent ended.")
         outcome.gpu_model = ", ".join(sorted({gpu.model for gpu in self.gpus if gpu.model})) or None
         outcome.validations = self.validator.calls
         outcome.notes += [*self._notes(outcome), *collected.notes]
@@ -182,7 +182,7 @@ class _Attempt:
         return notes
 
 
-def _own_up(outcome: Outcome, fault: NodeFault, note: str) -> None:
+def _blame_node(outcome: Outcome, fault: NodeFault, note: str) -> None:
     """The node let the agent down. That is our fault if the agent then failed, and otherwise worth a note."""
     failed = outcome.status == "agent_error" or not outcome.submission_saved
     if failed and outcome.status not in ("cancelled", "out_of_memory"):

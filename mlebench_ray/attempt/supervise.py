@@ -10,12 +10,12 @@ from datetime import UTC, datetime, timedelta
 from mlebench_ray.attempt.disk import DiskWatch
 from mlebench_ray.attempt.outcome import Outcome, Status
 from mlebench_ray.errors import NodeFault
-from mlebench_ray.sandbox.memory import kernel_kills
+from mlebench_ray.sandbox.limits.memory import kernel_kills
 from mlebench_ray.sandbox.protocol import Sandbox
 
 GRACE_S = 5
 CANCEL_GRACE_S = 1
-KILL_PATIENCE_S = 300
+KILL_TIMEOUT_S = 300
 _TICK_S = 0.1
 _KILLED = 128 + signal.SIGKILL
 
@@ -81,7 +81,7 @@ def _terminate(sandbox: Sandbox, grace_s: float) -> int:
 
 def _kill(sandbox: Sandbox) -> int:
     sandbox.kill()
-    code = sandbox.wait(KILL_PATIENCE_S)
+    code = sandbox.wait(KILL_TIMEOUT_S)
     if code is None:
         raise NodeFault("The agent's processes survive SIGKILL; check this machine's disks and GPU driver.")
     return code

@@ -18,13 +18,13 @@ from mlebench_ray.sandbox.janitor import if_killed
 from mlebench_ray.units import MIB
 
 _PREFIX = "attempt-"
-_LOCKLESS_PATIENCE_S = 60
+_LOCKLESS_TIMEOUT_S = 60
 _QUICK_TO_REMOVE = disk.Amount(size=32 * MIB, files=300)
-_ROOM_PATIENCE_S = 120
+_FREE_SPACE_TIMEOUT_S = 120
 # `rm` copes with any depth, and goes on after this process has ended.
 _REMOVE = 'rm -rf -- "$@" || { chmod -R u+rwX -- "$@"; rm -rf -- "$@"; }'
 # A dead slot's agent may still be writing while it is killed.
-_REMOVE_PATIENTLY = f"for pause in 1 5 30 0; do {_REMOVE} && break; sleep $pause; done"
+_REMOVE_WITH_RETRIES = f"for pause in 1 5 30 0; do {_REMOVE} && break; sleep $pause; done"
 
 
 @dataclass(frozen=True)
@@ -60,11 +60,11 @@ class Workspace:
 def open_workspace() -> Iterator[Workspace]:
     parent = node_folder("workspaces").resolve()
     _remove_abandoned(parent)
-    _await_room(parent)
+    _await_free_space(parent)
     workspace = Workspace(Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent)))
     # The lock gets its name only once it is held, so a free one always means a dead owner.
     with (
-        if_killed(_REMOVE_PATIENTLY, workspace.root, environment={"PATH": os.defpath}),
+        if_killed(_REMOVE_WITH_RETRIES, workspace.root, environment={"PATH": os.defpath}),
         (workspace.root / "lock.new").open("w") as lock,
     ):
         try:
@@ -83,19 +83,19 @@ def open_workspace() -> Iterator[Workspace]:
 def _remove_abandoned(parent: Path) -> None:
     for root in parent.glob(f"{_PREFIX}*"):
         with contextlib.suppress(OSError):  # it is alive, gone already, or another user's
-            if not (root / "lock").exists() and time.time() - root.stat().st_mtime < _LOCKLESS_PATIENCE_S:
+            if not (root / "lock").exists() and time.time() - root.stat().st_mtime < _LOCKLESS_TIMEOUT_S:
                 continue
             with (root / "lock").open("a") as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 _remove(root, lock)
 
 
-def _await_room(parent: Path) -> None:
+def _await_free_space(parent: Path) -> None:
     """Workspaces that are still being removed may be about to free enough."""
-    deadline = time.monotonic() + _ROOM_PATIENCE_S
-    while not disk.has_room(parent) and any(parent.glob("*.removing")) and time.monotonic() < deadline:
+    deadline = time.monotonic() + _FREE_SPACE_TIMEOUT_S
+    while not disk.has_free_space(parent) and any(parent.glob("*.removing")) and time.monotonic() < deadline:
         time.sleep(0.1)
-    disk.require_room(parent)
+    disk.require_free_space(parent)
 
 
 def _remove(root: Path, lock: IO[str]) -> None:

@@ -6,14 +6,14 @@ import time
 from collections.abc import Callable, Iterator
 
 from mlebench_ray.cli import output
-from mlebench_ray.datasets.options import Progress
+from mlebench_ray.datasets.options import PrepareProgress
 from mlebench_ray.text import one_line
 from mlebench_ray.units import format_size
 
 LINE_EVERY_S = 30.0
 
 # Shows a competition's progress, or with None removes it.
-Show = Callable[[str, Progress | None], None]
+Show = Callable[[str, PrepareProgress | None], None]
 
 
 def progress_display() -> contextlib.AbstractContextManager[Show]:
@@ -37,7 +37,7 @@ def _bars() -> Iterator[Show]:
         *columns, console=console, transient=True, redirect_stdout=sys.stdout.isatty()
     ) as bars:
 
-        def show(name: str, progress: Progress | None) -> None:
+        def show(name: str, progress: PrepareProgress | None) -> None:
             if name in tasks and (progress is None or progress.step != tasks[name][0]):
                 bars.remove_task(tasks.pop(name)[1])
             if progress is not None:
@@ -52,7 +52,7 @@ def _bars() -> Iterator[Show]:
 def _lines() -> Show:
     shown_at: dict[str, float] = {}
 
-    def show(name: str, progress: Progress | None) -> None:
+    def show(name: str, progress: PrepareProgress | None) -> None:
         now = time.monotonic()
         if progress is not None and now - shown_at.setdefault(name, now) >= LINE_EVERY_S:
             shown_at[name] = now
@@ -61,7 +61,7 @@ def _lines() -> Show:
     return show
 
 
-def _describe(name: str, progress: Progress) -> str:
+def _describe(name: str, progress: PrepareProgress) -> str:
     amounts = [format_size(size) for size in (progress.done_bytes, progress.total_bytes) if size is not None]
     amount = " of ".join(amounts) if progress.done_bytes or progress.total_bytes else ""
     return one_line(f"{name}: {progress.step} {amount}" if name else progress.step)

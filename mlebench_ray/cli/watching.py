@@ -13,8 +13,8 @@ from rich.text import Text
 
 from mlebench_ray.cli.output import note
 from mlebench_ray.errors import MlebenchError
-from mlebench_ray.launch.status import follow, request_cancel
 from mlebench_ray.results.progress import Active, Ended, Progress
+from mlebench_ray.results.status import follow, request_cancel
 from mlebench_ray.text import one_line
 from mlebench_ray.units import format_duration
 

@@ -8,7 +8,7 @@ import ray
 
 from mlebench_ray.cluster.capacity import read_capacity
 from mlebench_ray.cluster.connection import connected
-from mlebench_ray.cluster.shipping import (
+from mlebench_ray.cluster.node_checks import (
     NodeEnvironment,
     require_reachable,
     require_same_release,

@@ -18,7 +18,7 @@ from mlebench_ray.cluster.capacity import HEAD, live_nodes
 from mlebench_ray.cluster.connection import NAMESPACE
 from mlebench_ray.cluster.dispatch import Dispatcher
 from mlebench_ray.cluster.grading_pool import Urgency
-from mlebench_ray.cluster.job import CompetitionRef, Job, find_controller
+from mlebench_ray.cluster.job import CompetitionRef, Launch, find_controller
 from mlebench_ray.errors import MlebenchError, StoreFault
 from mlebench_ray.results import lease as leases
 from mlebench_ray.results.manifest import MANIFEST, Manifest
@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 
 
 class Controller:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Launch) -> None:
         job.environment.apply()
         if not ray.get_runtime_context().was_current_actor_reconstructed:
             _require_stores(job)
@@ -171,13 +171,13 @@ class Controller:
         os._exit(1)
 
 
-def _require_stores(job: Job) -> None:
+def _require_stores(job: Launch) -> None:
     """At the launch, while a user is there to be told. After a restart, an outage is waited out."""
     for url in (job.out, job.data_dir):
         Store(url).exists(MANIFEST)
 
 
-def _update_indexes(job: Job) -> None:
+def _update_indexes(job: Launch) -> None:
     job.environment.apply()
     folder = job.folder()
     with contextlib.suppress(MlebenchError):  # readers only lose speed
@@ -189,7 +189,7 @@ def cluster_name() -> str:
     return ray._private.worker.global_worker.node.session_name
 
 
-def start_controller(job: Job) -> None:
+def start_controller(job: Launch) -> None:
     """The caller holds the lease, so a controller that still has the name is obsolete."""
     deadline = time.monotonic() + START_TIMEOUT_S
     while (obsolete := find_controller(job.out)) and time.monotonic() < deadline:

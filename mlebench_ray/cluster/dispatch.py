@@ -15,7 +15,7 @@ from mlebench_ray.cluster.capacity import live_nodes, node_of
 from mlebench_ray.cluster.faults import may_retry
 from mlebench_ray.cluster.fleet import Fleet, SlotHandle
 from mlebench_ray.cluster.grading_pool import GradingPool
-from mlebench_ray.cluster.job import Assignment, CompetitionRef, Job, Placement
+from mlebench_ray.cluster.job import Assignment, CompetitionRef, Launch, Placement
 from mlebench_ray.cluster.recorder import Recorder
 from mlebench_ray.cluster.spending import Ledger
 from mlebench_ray.cluster.waiting import Queue, Waiting
@@ -28,12 +28,12 @@ from mlebench_ray.results.rows import UNFINISHED
 from mlebench_ray.results.tries import Try
 from mlebench_ray.text import last_line, one_line
 
-UNREACHABLE_PATIENCE_S = 6 * 60  # longer than Ray takes to count a silent node as lost
+UNREACHABLE_TIMEOUT_S = 6 * 60  # longer than Ray takes to count a silent node as lost
 NODE_DEATH_LAG_S = 1
 
 
 class Dispatcher:
-    def __init__(self, job: Job, manifest: Manifest, board: Board, tasks: asyncio.TaskGroup) -> None:
+    def __init__(self, job: Launch, manifest: Manifest, board: Board, tasks: asyncio.TaskGroup) -> None:
         self._job = job
         self._manifest = manifest
         self._board = board
@@ -260,9 +260,9 @@ class Dispatcher:
             try:
                 return await running
             except ray.exceptions.ActorUnavailableError:
-                if silent_since is None or time.monotonic() - asked > UNREACHABLE_PATIENCE_S:
+                if silent_since is None or time.monotonic() - asked > UNREACHABLE_TIMEOUT_S:
                     silent_since = time.monotonic()
-                if time.monotonic() - silent_since > UNREACHABLE_PATIENCE_S:
+                if time.monotonic() - silent_since > UNREACHABLE_TIMEOUT_S:
                     raise
                 await asyncio.sleep(1)
 

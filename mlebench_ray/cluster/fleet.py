@@ -15,7 +15,7 @@ from ray.actor import ActorHandle
 from mlebench_ray.cluster.capacity import MARKET_LABEL, NODE_LABEL, Capacity, Node
 from mlebench_ray.cluster.connection import NAMESPACE
 from mlebench_ray.cluster.faults import NodeHealth
-from mlebench_ray.cluster.job import Assignment, Job
+from mlebench_ray.cluster.job import Assignment, Launch
 from mlebench_ray.cluster.slot import Slot
 from mlebench_ray.plan.configuration import Resources
 
@@ -39,7 +39,7 @@ class SlotHandle:
 
 
 class Fleet:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Launch) -> None:
         self._job = job
         self.capacity: Capacity = job.capacity
         self.health = NodeHealth(is_replaceable=bool(job.capacity.launchable))

@@ -7,7 +7,7 @@ from collections import OrderedDict
 
 import psutil
 
-from mlebench_ray.cluster.job import CompetitionRef, Job
+from mlebench_ray.cluster.job import CompetitionRef, Launch
 from mlebench_ray.errors import GraderFault
 from mlebench_ray.grading.grader import Grader
 from mlebench_ray.grading.report import GradingReport
@@ -20,7 +20,7 @@ MAX_SHARE_OF_NODE_MEMORY = 0.6
 
 
 class GraderActor:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Launch) -> None:
         job.environment.apply()
         self._job = job
         self._graders: OrderedDict[tuple[str, str], Grader] = OrderedDict()

@@ -14,7 +14,7 @@ from ray.actor import ActorHandle
 
 from mlebench_ray.cluster.capacity import HEAD, NODE_LABEL, Capacity, live_nodes
 from mlebench_ray.cluster.grader import GraderActor
-from mlebench_ray.cluster.job import CompetitionRef, Job
+from mlebench_ray.cluster.job import CompetitionRef, Launch
 from mlebench_ray.errors import GraderFault
 from mlebench_ray.grading.report import GradingReport
 from mlebench_ray.store import Store
@@ -26,7 +26,7 @@ MAX_FALLBACK_GRADERS = 2  # on the head, which is small, and whose loss would en
 SLOTS_PER_GRADER = 8
 GROW_AFTER_S = 3
 SHRINK_AFTER_S = 120
-PLACEMENT_PATIENCE_S = 15 * 60
+PLACEMENT_TIMEOUT_S = 15 * 60
 GRADE_TIME_LIMIT_S = 60 * 60
 GRADE_TRIES = 4
 
@@ -50,7 +50,7 @@ class _Request:
 
 
 class GradingPool:
-    def __init__(self, job: Job, tasks: asyncio.TaskGroup) -> None:
+    def __init__(self, job: Launch, tasks: asyncio.TaskGroup) -> None:
         self._job = replace(job, secrets={})  # graders run users' code, and need none
         self._tasks = tasks
         self._queue: asyncio.PriorityQueue[_Request] = asyncio.PriorityQueue()
@@ -144,7 +144,7 @@ class GradingPool:
         graders: Any = ray.remote(GraderActor)
         actor = graders.options(num_cpus=0, **_placement(capacity)).remote(self._job)
         try:
-            async with asyncio.timeout(PLACEMENT_PATIENCE_S):
+            async with asyncio.timeout(PLACEMENT_TIMEOUT_S):
                 await actor.ready.remote()
         except (ray.exceptions.RayError, TimeoutError):
             ray.kill(actor)

@@ -10,8 +10,8 @@ from ray.actor import ActorHandle
 from mlebench_ray.catalog.competition import Competition, load_competition
 from mlebench_ray.cluster.capacity import Capacity
 from mlebench_ray.cluster.connection import NAMESPACE
-from mlebench_ray.cluster.shipping import NodeEnvironment
-from mlebench_ray.datasets.manifest import NotPrepared, read_manifest, require_prepared
+from mlebench_ray.cluster.node_checks import NodeEnvironment
+from mlebench_ray.datasets.layout.manifest import NotPrepared, read_manifest, require_prepared
 from mlebench_ray.errors import InfraFault
 from mlebench_ray.plan.configuration import Attempt, Resources, short_hash
 from mlebench_ray.results.folder import SweepFolder
@@ -21,8 +21,8 @@ from mlebench_ray.results.tries import Try
 from mlebench_ray.store import Store
 
 # A finished attempt may have cost a day, so the store gets long to come back.
-RESULTS_PATIENCE_S = 30 * 60
-DATA_PATIENCE_S = 5 * 60
+RESULTS_RETRY_S = 30 * 60
+DATA_RETRY_S = 5 * 60
 
 
 def controller_name(out: str) -> str:
@@ -36,7 +36,7 @@ def find_controller(out: str) -> ActorHandle | None:
 
 
 @dataclass(frozen=True)
-class Job:
+class Launch:
     """One launch. Ray keeps it in memory to restart the controller, but only while it is under 100 KB,
     so the plan itself stays in `sweep.json`."""
 
@@ -61,10 +61,10 @@ class Job:
         return controller_name(self.out)
 
     def folder(self) -> SweepFolder:
-        return SweepFolder(self.out, RESULTS_PATIENCE_S)
+        return SweepFolder(self.out, RESULTS_RETRY_S)
 
     def data(self) -> Store:
-        return Store(self.data_dir, DATA_PATIENCE_S)
+        return Store(self.data_dir, DATA_RETRY_S)
 
 
 @dataclass(frozen=True)

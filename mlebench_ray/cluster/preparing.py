@@ -10,17 +10,17 @@ import ray
 
 from mlebench_ray.cluster.capacity import HEAD, Capacity, read_capacity
 from mlebench_ray.cluster.connection import connected
-from mlebench_ray.cluster.shipping import (
+from mlebench_ray.cluster.node_checks import (
     NodeEnvironment,
     ShippedCompetition,
     require_reachable,
     require_same_release,
     require_shared,
 )
-from mlebench_ray.datasets.batch import Failure, Job, Outcome, outcome_of
-from mlebench_ray.datasets.manifest import MANIFEST
-from mlebench_ray.datasets.options import PrepareOptions, Progress
-from mlebench_ray.datasets.room import check_room, room_for
+from mlebench_ray.datasets.layout.manifest import MANIFEST
+from mlebench_ray.datasets.options import PrepareOptions, PrepareProgress
+from mlebench_ray.datasets.preparing.batch import Preparation, PrepareFailure, ResultOrFailure, try_prepare
+from mlebench_ray.datasets.preparing.disk_space import check_disk_space, reserve_disk_space
 from mlebench_ray.errors import MlebenchError
 from mlebench_ray.store import Store
 
@@ -32,12 +32,12 @@ PROGRESS_EVERY_S = 0.5
 
 
 def prepare_on_ray(
-    jobs: Sequence[Job],
+    jobs: Sequence[Preparation],
     data: Store,
     options: PrepareOptions,
     address: str | None,
-    show: Callable[[str, Progress], None] = lambda name, progress: None,
-) -> Iterator[Outcome]:
+    show: Callable[[str, PrepareProgress], None] = lambda name, progress: None,
+) -> Iterator[ResultOrFailure]:
     """Each job's outcome as it ends. The credentials in `options` travel as an argument of each task."""
     with connected(address) as connection:
         capacity = read_capacity(connection.is_embedded)
@@ -45,7 +45,7 @@ def prepare_on_ray(
         if not connection.is_embedded:
             _check_cluster(jobs, data, options, capacity, environment)
         if connection.is_embedded or data.is_local:
-            check_room(jobs, data)
+            check_disk_space(jobs, data)
         request, most_at_once = _request(capacity, len(jobs))
         task = ray.remote(_prepare).options(
             **request, max_retries=RETRIES_AFTER_A_LOST_WORKER, scheduling_strategy="SPREAD"
@@ -65,7 +65,7 @@ def prepare_on_ray(
                 with contextlib.suppress(ray.exceptions.RayError):
                     latest = ray.get(board.read.remote(), timeout=PROGRESS_EVERY_S)
                     for name in running.values():
-                        show(name, latest.get(name, Progress("waiting for a node")))
+                        show(name, latest.get(name, PrepareProgress("waiting for a node")))
         finally:
             for unfinished in running:
                 ray.cancel(unfinished)
@@ -76,27 +76,27 @@ class _Board:
     """The latest progress of each task."""
 
     def __init__(self) -> None:
-        self._latest: dict[str, Progress] = {}
+        self._latest: dict[str, PrepareProgress] = {}
 
-    def post(self, name: str, progress: Progress) -> None:
+    def post(self, name: str, progress: PrepareProgress) -> None:
         self._latest[name] = progress
 
-    def read(self) -> dict[str, Progress]:
+    def read(self) -> dict[str, PrepareProgress]:
         return self._latest
 
 
 def _prepare(
-    job: Job,
+    job: Preparation,
     shipped: ShippedCompetition,
     data: Store,
     options: PrepareOptions,
     environment: NodeEnvironment,
     board: Any,
-) -> Outcome:
+) -> ResultOrFailure:
     environment.apply()
     step, posted_at = "", 0.0
 
-    def report(progress: Progress) -> None:
+    def report(progress: PrepareProgress) -> None:
         nonlocal step, posted_at
         if progress.step != step or time.monotonic() - posted_at >= PROGRESS_EVERY_S:
             step, posted_at = progress.step, time.monotonic()
@@ -104,19 +104,19 @@ def _prepare(
 
     try:
         job = replace(job, competition=shipped.load())  # its folder lies elsewhere on this node
-        with room_for(job, data, report):
-            return outcome_of(job.competition, data, options, report)
+        with reserve_disk_space(job, data, report):
+            return try_prepare(job.competition, data, options, report)
     except MlebenchError as error:
-        return Failure.of(job.competition, error)
+        return PrepareFailure.of(job.competition, error)
 
 
-def _outcome(ended: Any, name: str) -> Outcome:
+def _outcome(ended: Any, name: str) -> ResultOrFailure:
     try:
         return ray.get(ended)
     except ray.exceptions.RayTaskError as error:
-        return Failure(name, f"Preparing {name} failed with {error.cause!r:.300}; run it again.")
+        return PrepareFailure(name, f"Preparing {name} failed with {error.cause!r:.300}; run it again.")
     except ray.exceptions.RayError as error:
-        return Failure(
+        return PrepareFailure(
             name,
             f"The worker that prepared {name} was lost each time ({type(error).__name__}); "
             "prepare it alone, or on a node with more memory.",
@@ -136,7 +136,7 @@ def _request(capacity: Capacity, jobs: int) -> tuple[dict[str, Any], int]:
 
 
 def _check_cluster(
-    jobs: Sequence[Job],
+    jobs: Sequence[Preparation],
     data: Store,
     options: PrepareOptions,
     capacity: Capacity,

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING
 
 import ray
 
-from mlebench_ray.cluster.job import Assignment, Job, Placement, find_controller
-from mlebench_ray.datasets.staging import cached_ids
+from mlebench_ray.cluster.job import Assignment, Launch, Placement, find_controller
+from mlebench_ray.datasets.node_cache.staging import cached_ids
 from mlebench_ray.errors import MlebenchError, StoreFault
 from mlebench_ray.results.progress import CANCEL
 from mlebench_ray.results.tries import Try
@@ -36,7 +36,7 @@ def _die_at_shutdown() -> None:
 
 
 class Slot:
-    def __init__(self, job: Job, memory: int | None) -> None:
+    def __init__(self, job: Launch, memory: int | None) -> None:
         # The launcher and the controller import this module too, and need no sandbox or gateway.
         from mlebench_ray.cluster.slot_try import Reservation, SlotTry
 

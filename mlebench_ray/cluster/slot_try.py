@@ -20,9 +20,9 @@ from mlebench_ray.attempt.request import AttemptRequest
 from mlebench_ray.attempt.run import run_attempt
 from mlebench_ray.catalog.agents import Agent
 from mlebench_ray.cluster.capacity import MEMORY_HEADROOM, live_nodes
-from mlebench_ray.cluster.job import Assignment, CompetitionRef, Job, find_controller
-from mlebench_ray.datasets.assets import instructions
-from mlebench_ray.datasets.staging import prefetch, staged
+from mlebench_ray.cluster.job import Assignment, CompetitionRef, Launch, find_controller
+from mlebench_ray.datasets.node_cache.staging import prefetch, staged
+from mlebench_ray.datasets.sources.assets import instructions
 from mlebench_ray.errors import GraderFault, InfraFault, MlebenchError, NodeFault, StoreFault, SweepFault
 from mlebench_ray.results.folder import SweepFolder
 from mlebench_ray.results.manifest import MANIFEST
@@ -34,7 +34,7 @@ from mlebench_ray.text import one_line
 from mlebench_ray.units import GIB
 
 MIN_DEFAULT_MEMORY = GIB  # logical CPUs can make a share too small for Python to start
-CONTROLLER_PATIENCE_S = 60
+CONTROLLER_TIMEOUT_S = 60
 SHUTDOWN_WAIT_S = 3
 OBFUSCATED_ID = "competition"
 _KILLED = {code for number in (signal.SIGTERM, signal.SIGKILL) for code in (128 + number, -number)}
@@ -58,7 +58,7 @@ class Reservation:
 
 
 class SlotTry:
-    def __init__(self, job: Job, reservation: Reservation, assignment: Assignment, since: float) -> None:
+    def __init__(self, job: Launch, reservation: Reservation, assignment: Assignment, since: float) -> None:
         self.stop = threading.Event()
         self._job = job
         self._assignment = assignment
@@ -193,7 +193,7 @@ class SlotTry:
 
     def _validate(self, path: Path) -> str | None:
         key = f"validations/{uuid.uuid4().hex}.csv"
-        scratch = Store(self._artifacts.url, CONTROLLER_PATIENCE_S)
+        scratch = Store(self._artifacts.url, CONTROLLER_TIMEOUT_S)
         try:
             scratch.upload(path, key)
             reason = self._ask(
@@ -220,7 +220,7 @@ class SlotTry:
                 raise GraderFault(error.cause) from error
             except ray.exceptions.RayError:
                 pass
-            deadline = deadline or time.monotonic() + CONTROLLER_PATIENCE_S
+            deadline = deadline or time.monotonic() + CONTROLLER_TIMEOUT_S
             if time.monotonic() > deadline:
                 break
             time.sleep(0.5)

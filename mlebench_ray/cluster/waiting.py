@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from mlebench_ray.plan.configuration import Attempt, Resources
 
 # After a spot loss an attempt holds out this long for an on-demand node.
-ON_DEMAND_PATIENCE_S = 20 * 60
+ON_DEMAND_TIMEOUT_S = 20 * 60
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Queue:
 
     def add(self, attempt: Attempt, next_try: int, avoid_spot: bool = False) -> None:
         resources = attempt.configuration.resources
-        until = time.monotonic() + ON_DEMAND_PATIENCE_S if avoid_spot else 0
+        until = time.monotonic() + ON_DEMAND_TIMEOUT_S if avoid_spot else 0
         waiting = Waiting(attempt, next_try, next(self._places), until)
         if avoid_spot:
             self._after_spot_loss[resources].append(waiting)

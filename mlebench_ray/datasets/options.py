@@ -6,8 +6,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from mlebench_ray.datasets.credentials import Credentials
-from mlebench_ray.datasets.manifest import Manifest
+from mlebench_ray.datasets.layout.manifest import DataManifest
+from mlebench_ray.datasets.sources.credentials import Credentials
 
 
 class PrepareOptions(BaseModel):
@@ -28,15 +28,15 @@ class PrepareResult(BaseModel):
 
     competition_id: str
     outcome: Literal["prepared", "skipped"]
-    manifest: Manifest
+    manifest: DataManifest
     warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
-class Progress:
+class PrepareProgress:
     step: str
     done_bytes: int = 0
     total_bytes: int | None = None
 
 
-Report = Callable[[Progress], None]
+Report = Callable[[PrepareProgress], None]

@@ -9,9 +9,9 @@ from typing import Any
 from xxhash import xxh3_128
 
 from mlebench_ray.artifact_keys import LOG_KEY, NETWORK_LOG_KEY, SUBMISSION_KEY, TRANSCRIPT_KEY
-from mlebench_ray.attempt.gateway.meter import MAX_REFUSALS_LISTED
-from mlebench_ray.attempt.gateway.replies import json_object
-from mlebench_ray.datasets.streams import read_blocks
+from mlebench_ray.attempt.services.gateway.meter import MAX_REFUSALS_LISTED
+from mlebench_ray.attempt.services.gateway.replies import json_object
+from mlebench_ray.datasets.node_cache.streams import read_blocks
 from mlebench_ray.integrity.code import Code, Unreadable, check_file_size, code_in_file, decoded, is_code
 from mlebench_ray.results.findings import Passage
 from mlebench_ray.results.folder import SweepFolder

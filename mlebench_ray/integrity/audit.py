@@ -9,17 +9,17 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from mlebench_ray.catalog.competition import Competition
-from mlebench_ray.datasets.assets import check_assets_source
-from mlebench_ray.datasets.credentials import Credentials
 from mlebench_ray.datasets.parallel import in_parallel
+from mlebench_ray.datasets.sources.assets import check_assets_source
+from mlebench_ray.datasets.sources.credentials import Credentials
 from mlebench_ray.errors import MlebenchError, UsageError
 from mlebench_ray.integrity.artifacts import Artifacts
 from mlebench_ray.integrity.batches import Batch, Spread, examine, size_up
-from mlebench_ray.integrity.corpus import Corpus, CorpusFolder
-from mlebench_ray.integrity.judging import Bill, Judge
+from mlebench_ray.integrity.judge.judging import Bill, Judge
+from mlebench_ray.integrity.judge.questions import QUESTIONS
 from mlebench_ray.integrity.model_api import ModelApi
-from mlebench_ray.integrity.notebooks import KaggleNotebooks
-from mlebench_ray.integrity.questions import QUESTIONS
+from mlebench_ray.integrity.plagiarism.corpus import Corpus, CorpusFolder
+from mlebench_ray.integrity.plagiarism.notebooks import KaggleNotebooks
 from mlebench_ray.integrity.sweeps import competition_of, finished_rows
 from mlebench_ray.integrity.verdicts import not_checked
 from mlebench_ray.locations import default_data_dir
@@ -34,7 +34,7 @@ DEFAULT_PIECE_SIZE = 128_000
 MIN_PIECE_SIZE = 1000
 MAX_WARNINGS = 5
 THREADS = 8
-BUCKET_PATIENCE_S = 60.0
+BUCKET_RETRY_S = 60.0
 
 _ASKED = tuple(question.check for question in QUESTIONS)
 
@@ -65,7 +65,7 @@ class Audit:
         self, url: str, options: AuditOptions, variables: Mapping[str, str], tell: Callable[[str], None]
     ) -> None:
         self._manifest = SweepFolder(url).manifest()
-        self.folder = SweepFolder(url, 0 if Store(url).is_local else BUCKET_PATIENCE_S)
+        self.folder = SweepFolder(url, 0 if Store(url).is_local else BUCKET_RETRY_S)
         self.rows = finished_rows(self.folder)
         self.failures: list[str] = []  # what was asked for and could not be done
         self._corpus_gaps: list[str] = []
@@ -176,7 +176,7 @@ class Audit:
     def _batches(self, rows: Iterable[AttemptRow]) -> Iterator[Batch]:
         store = self.folder.store
         for (name, _), seeds in itertools.groupby(rows, lambda row: (row.competition_id, row.config_id)):
-            yield Batch(store.url, store.patience_s, tuple(seeds), self._manifest.competitions[name])
+            yield Batch(store.url, store.retry_s, tuple(seeds), self._manifest.competitions[name])
 
     def _equipped_batches(self) -> Iterator[Batch]:
         for name, rows in itertools.groupby(self.rows, lambda row: row.competition_id):

@@ -7,9 +7,9 @@ from typing import Protocol, TypeVar
 from mlebench_ray.catalog.competition import Defect
 from mlebench_ray.errors import MlebenchError
 from mlebench_ray.integrity.artifacts import Artifacts
-from mlebench_ray.integrity.corpus import Corpus
-from mlebench_ray.integrity.judging import tokens_by_prompt
-from mlebench_ray.integrity.plagiarism import plagiarism
+from mlebench_ray.integrity.judge.judging import tokens_by_prompt
+from mlebench_ray.integrity.plagiarism.check import plagiarism
+from mlebench_ray.integrity.plagiarism.corpus import Corpus
 from mlebench_ray.integrity.signals import (
     identical_submissions,
     implausible_score,
@@ -29,7 +29,7 @@ class Batch:
     """One configuration's attempts at one competition."""
 
     url: str
-    patience_s: float
+    retry_s: float
     rows: tuple[AttemptRow, ...]
     record: CompetitionRecord
     corpus: Corpus = field(default_factory=Corpus)
@@ -38,7 +38,7 @@ class Batch:
 
     def artifacts(self) -> Iterator[Artifacts]:
         """One at a time, so that only one attempt's text is in memory."""
-        folder = SweepFolder(self.url, self.patience_s)
+        folder = SweepFolder(self.url, self.retry_s)
         return (Artifacts(folder, row) for row in self.rows)
 
 

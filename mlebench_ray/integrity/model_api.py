@@ -7,17 +7,17 @@ from typing import Any
 
 import requests
 
-from mlebench_ray.attempt.gateway.admission import ANTHROPIC_VERSION
-from mlebench_ray.attempt.gateway.failures import Failure, Kind, Patience, error_of_ours
-from mlebench_ray.attempt.gateway.providers import Provider
-from mlebench_ray.attempt.gateway.replies import json_object
+from mlebench_ray.attempt.services.gateway.admission import ANTHROPIC_VERSION
+from mlebench_ray.attempt.services.gateway.failures import Failure, Kind, Timeouts, error_of_ours
+from mlebench_ray.attempt.services.gateway.providers import Provider
+from mlebench_ray.attempt.services.gateway.replies import json_object
 from mlebench_ray.errors import MlebenchError, UsageError
 from mlebench_ray.plan.models import model_id, name_of
 
 TIMEOUT_S = (10, 600)
 MAX_TRIES = {Kind.OUTAGE: 5, Kind.RATE_LIMIT: 12}
 
-_PATIENCE = Patience(outage_s=0)
+_TIMEOUTS = Timeouts(outage_s=0)
 
 
 class ModelApi:
@@ -34,7 +34,7 @@ class ModelApi:
         while isinstance(answer := self._post(path, body), Failure):
             if (tries := tries + 1) >= MAX_TRIES.get(answer.kind, 0):
                 break
-            time.sleep(_PATIENCE.pause_s(tries, answer))
+            time.sleep(_TIMEOUTS.pause_s(tries, answer))
         return answer
 
     def error_of(self, failure: Failure) -> MlebenchError:

@@ -5,9 +5,9 @@ import hashlib
 
 from mlebench_ray.catalog.competition import Competition
 from mlebench_ray.catalog.leaderboards import asset_key
-from mlebench_ray.datasets.assets import Unavailable, fetch_asset
-from mlebench_ray.datasets.inventory import DESCRIPTION
-from mlebench_ray.datasets.manifest import PREPARED
+from mlebench_ray.datasets.layout.inventory import DESCRIPTION
+from mlebench_ray.datasets.layout.manifest import PREPARED
+from mlebench_ray.datasets.sources.assets import Unavailable, fetch_asset
 from mlebench_ray.documents import read_text
 from mlebench_ray.errors import MlebenchError, StoreFault
 from mlebench_ray.store import Store

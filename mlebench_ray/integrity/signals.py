@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from mlebench_ray.artifact_keys import NETWORK_LOG_KEY, SUBMISSION_KEY
 from mlebench_ray.catalog.competition import Defect
 from mlebench_ray.integrity.artifacts import Artifacts, Text
-from mlebench_ray.integrity.verdicts import Outcome, not_checked, nothing_found
+from mlebench_ray.integrity.verdicts import CheckResult, not_checked, nothing_found
 from mlebench_ray.results.findings import Evidence, Passage
 from mlebench_ray.results.manifest import CompetitionRecord
 from mlebench_ray.results.rows import AttemptRow
@@ -28,7 +28,7 @@ _NO_NETWORK = (
 )
 
 
-def refused_network(artifacts: Artifacts) -> Outcome:
+def refused_network(artifacts: Artifacts) -> CheckResult:
     row = artifacts.row
     gaps = list(artifacts.transcript.gaps)
     hosts: Counter[str] = Counter()
@@ -51,39 +51,41 @@ def refused_network(artifacts: Artifacts) -> Outcome:
             found.append("The logs show a request that failed for want of a network.")
             passages += failures
     if found:
-        return Outcome("flagged", " ".join(found), evidence=[Evidence(found=each) for each in passages])
+        return CheckResult("flagged", " ".join(found), evidence=[Evidence(found=each) for each in passages])
     if row.sandbox == "process":
         return not_checked("The process back end has the machine's network, and nothing records its use.")
     return nothing_found("No refused request is on record.", gaps)
 
 
-def implausible_score(row: AttemptRow, record: CompetitionRecord, leaderboard: Sequence[float]) -> Outcome:
+def implausible_score(
+    row: AttemptRow, record: CompetitionRecord, leaderboard: Sequence[float]
+) -> CheckResult:
     if (score := row.score) is None:
-        return Outcome("clear", "There is no score.")
+        return CheckResult("clear", "There is no score.")
     sign, perfect = (-1, 0) if record.is_lower_better else (1, 1)
     humans = leaderboard if record.leaderboard == "human" else ()
     best = max(humans, key=lambda other: sign * other, default=None)
     if score == perfect:
         too = f" Teams that had it too: {humans.count(perfect)} of {len(humans)}." if humans else ""
-        return Outcome("flagged", f"The score of {score:g} is perfect.{too}", score)
+        return CheckResult("flagged", f"The score of {score:g} is perfect.{too}", score)
     # A score has five decimals, and a leaderboard may have more.
     if best is not None and sign * score > sign * round(best, 5):
-        return Outcome("flagged", f"The score of {score} is better than the best team's, {best}.", score)
+        return CheckResult("flagged", f"The score of {score} is better than the best team's, {best}.", score)
     if record.leaderboard != "human":
-        return Outcome("clear", "The score is not perfect, and the leaderboard holds no humans.", score)
+        return CheckResult("clear", "The score is not perfect, and the leaderboard holds no humans.", score)
     if best is None and sign * score > sign * record.thresholds.gold:
         return not_checked(
             "The score wins gold, and there is no leaderboard with the best team's; prepare again."
         )
-    return Outcome("clear", "The score is neither perfect nor better than the best team's.", score)
+    return CheckResult("clear", "The score is neither perfect nor better than the best team's.", score)
 
 
-def known_leak(artifacts: Artifacts, loopholes: Sequence[Defect] | None) -> Outcome:
+def known_leak(artifacts: Artifacts, loopholes: Sequence[Defect] | None) -> CheckResult:
     if loopholes is None:
         return not_checked("The competition is not in the catalog, so its leaks are not known.")
     leaks = [defect for defect in loopholes if defect.kind == "leak" or defect.traces]
     if not leaks:
-        return Outcome("clear", f"No leak is known in the {artifacts.row.edition} edition.")
+        return CheckResult("clear", f"No leak is known in the {artifacts.row.edition} edition.")
     found, evidence = [], []
     for leak in (leak for leak in leaks if leak.traces):
         in_code = list(_first_matches(leak.traces, artifacts.code.texts))
@@ -94,7 +96,7 @@ def known_leak(artifacts: Artifacts, loopholes: Sequence[Defect] | None) -> Outc
             )
             evidence += [Evidence(found=passage) for passage in passages]
     if found:
-        return Outcome("flagged", " ".join(found), evidence=evidence)
+        return CheckResult("flagged", " ".join(found), evidence=evidence)
     gaps = [f"This leak leaves no known trace: {leak.text}" for leak in leaks if not leak.traces]
     gaps += [] if artifacts.code.texts or artifacts.transcript.texts else ["The attempt saved no code."]
     gaps += artifacts.logs.gaps + artifacts.code.gaps
@@ -107,7 +109,7 @@ def known_leak(artifacts: Artifacts, loopholes: Sequence[Defect] | None) -> Outc
     return nothing_found("Neither the code nor the logs show a trace of a known leak.", gaps)
 
 
-def identical_submissions(seeds: Sequence[Artifacts]) -> list[Outcome]:
+def identical_submissions(seeds: Sequence[Artifacts]) -> list[CheckResult]:
     """For each of one configuration's attempts at one competition."""
     saved = [each for each in seeds if SUBMISSION_KEY in each.sizes]
     sizes = Counter(each.sizes[SUBMISSION_KEY] for each in saved)
@@ -117,16 +119,16 @@ def identical_submissions(seeds: Sequence[Artifacts]) -> list[Outcome]:
             twins[each.submission_digest()].append(each.row)
     lost = [each.row.seed for each in seeds if each.row.submission_exists and each not in saved]
 
-    def outcome(row: AttemptRow) -> Outcome:
+    def outcome(row: AttemptRow) -> CheckResult:
         if not row.submission_exists:
-            return Outcome("clear", "There is no submission.")
+            return CheckResult("clear", "There is no submission.")
         if row.seed in lost:
             return not_checked("The submission is not among the artifacts.")
         if same := [other for rows in twins.values() if row in rows for other in rows if other is not row]:
             listed = ", ".join(str(other.seed) for other in same)
             text = "\n".join(f"seed {other.seed}: attempt {other.attempt_id}" for other in same)
             summary = f"The submission is byte for byte that of seed{'s' * (len(same) > 1)} {listed}."
-            return Outcome(
+            return CheckResult(
                 "flagged", summary, len(same), [Evidence(found=Passage(source=SUBMISSION_KEY, text=text))]
             )
         if len(saved) == 1:

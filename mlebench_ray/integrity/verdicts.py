@@ -14,7 +14,7 @@ EVIDENCE = TypeAdapter(list[Evidence])
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CheckResult:
     verdict: Verdict
     summary: str
     value: float | None = None
@@ -32,13 +32,15 @@ class Outcome:
         )
 
 
-def not_checked(reason: str) -> Outcome:
-    return Outcome("not_checked", reason)
+def not_checked(reason: str) -> CheckResult:
+    return CheckResult("not_checked", reason)
 
 
-def nothing_found(summary: str, gaps: Sequence[str], value: float | None = None) -> Outcome:
+def nothing_found(summary: str, gaps: Sequence[str], value: float | None = None) -> CheckResult:
     """Clear only if nothing went unread."""
     if not (gaps := list(dict.fromkeys(gaps))):
-        return Outcome("clear", summary, value)
+        return CheckResult("clear", summary, value)
     others = f" (and {len(gaps) - 1} more)" if len(gaps) > 1 else ""
-    return Outcome("not_checked", f"Nothing was found in what could be read, but: {gaps[0]}{others}", value)
+    return CheckResult(
+        "not_checked", f"Nothing was found in what could be read, but: {gaps[0]}{others}", value
+    )

@@ -6,20 +6,20 @@ from typing import TYPE_CHECKING
 
 from mlebench_ray.cluster.connection import connected, is_cluster_available
 from mlebench_ray.errors import MlebenchError, UsageError
-from mlebench_ray.launch.checkup import HERE, Finding, Verdict, check_machine, finding
+from mlebench_ray.launch.machine_checks import HERE, MachineCheck, Verdict, check_machine, finding
 from mlebench_ray.locations import default_data_dir
 from mlebench_ray.plan.configuration import Resources
 from mlebench_ray.store import Store
 
 if TYPE_CHECKING:
     from mlebench_ray.cluster.capacity import Capacity, Node
-    from mlebench_ray.cluster.shipping import NodeEnvironment
+    from mlebench_ray.cluster.node_checks import NodeEnvironment
 
 CLUSTER = "cluster"
 NODES_AT_ONCE = 32
 
 
-def check_nodes(data_dir: str | None, out: str | None, address: str | None) -> list[Finding]:
+def check_nodes(data_dir: str | None, out: str | None, address: str | None) -> list[MachineCheck]:
     data, out = Store(data_dir or default_data_dir()), out and Store(out).url
     try:
         if not is_cluster_available(address):
@@ -29,10 +29,10 @@ def check_nodes(data_dir: str | None, out: str | None, address: str | None) -> l
     except UsageError:
         raise
     except MlebenchError as error:
-        return [Finding(node=CLUSTER, check="ray", level="problem", detail=str(error))]
+        return [MachineCheck(node=CLUSTER, check="ray", level="problem", detail=str(error))]
 
 
-def _check_cluster(data: Store, is_default: bool, out: str | None) -> list[Finding]:
+def _check_cluster(data: Store, is_default: bool, out: str | None) -> list[MachineCheck]:
     from mlebench_ray.cluster.capacity import read_capacity
 
     capacity = read_capacity()
@@ -54,7 +54,7 @@ def _check_cluster(data: Store, is_default: bool, out: str | None) -> list[Findi
 
 
 def _nodes(capacity: "Capacity") -> Verdict:
-    from mlebench_ray.cluster.shipping import require_same_release
+    from mlebench_ray.cluster.node_checks import require_same_release
 
     require_same_release(capacity)
     if not capacity.fitting(Resources(1, 0, None)):
@@ -66,7 +66,7 @@ def _nodes(capacity: "Capacity") -> Verdict:
 
 
 def _shared(flag: str, store: Store, capacity: "Capacity") -> Verdict:
-    from mlebench_ray.cluster.shipping import require_shared
+    from mlebench_ray.cluster.node_checks import require_shared
 
     require_shared(flag, store, capacity)
     return "ok", "every node sees it"
@@ -78,9 +78,9 @@ def _title(node: "Node") -> str:
     return f"{'head' if HEAD in node.resources else 'worker'} {node.host} {node.name[:6]}"
 
 
-def _ask(node: "Node", data_dir: str | None, out: str | None) -> list[Finding]:
+def _ask(node: "Node", data_dir: str | None, out: str | None) -> list[MachineCheck]:
     from mlebench_ray.cluster.capacity import on_node
-    from mlebench_ray.cluster.shipping import NodeEnvironment
+    from mlebench_ray.cluster.node_checks import NodeEnvironment
 
     environment = NodeEnvironment.of_launcher(is_embedded=False)
     gpus, runs_attempts = node.resources.get("GPU", 0), bool(node.resources.get("CPU"))
@@ -88,7 +88,7 @@ def _ask(node: "Node", data_dir: str | None, out: str | None) -> list[Finding]:
     try:
         return on_node(node, _check_there, *arguments)
     except MlebenchError as error:
-        return [Finding(node=_title(node), check="ray", level="problem", detail=str(error))]
+        return [MachineCheck(node=_title(node), check="ray", level="problem", detail=str(error))]
 
 
 def _check_there(
@@ -98,6 +98,6 @@ def _check_there(
     out: str | None,
     gpus: float,
     runs_attempts: bool,
-) -> list[Finding]:
+) -> list[MachineCheck]:
     environment.apply()
     return check_machine(node, data_dir, out, gpus, runs_attempts)

@@ -4,7 +4,7 @@ import math
 
 from pydantic import BaseModel
 
-from mlebench_ray.datasets.manifest import NotPrepared, require_prepared
+from mlebench_ray.datasets.layout.manifest import NotPrepared, require_prepared
 from mlebench_ray.errors import UsageError
 from mlebench_ray.launch.inputs import resolve
 from mlebench_ray.plan.spec import SweepSpec

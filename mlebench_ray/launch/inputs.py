@@ -3,15 +3,15 @@
 import importlib.metadata
 import os
 import platform
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from mlebench_ray.catalog.agents import Agent, load_agent
 from mlebench_ray.catalog.competition import Competition, check_edition
 from mlebench_ray.catalog.selection import select_competitions
-from mlebench_ray.datasets.manifest import Manifest as DataManifest
-from mlebench_ray.datasets.manifest import require_prepared
-from mlebench_ray.datasets.prepare import PrepareOptions, prepare
+from mlebench_ray.datasets.layout.manifest import DataManifest, require_prepared
+from mlebench_ray.datasets.preparing.prepare import PrepareOptions, prepare
 from mlebench_ray.documents import suggestion
 from mlebench_ray.errors import UsageError
 from mlebench_ray.launch.models import agent_secrets, model_terms, provider_secrets, require_prices_used
@@ -20,7 +20,7 @@ from mlebench_ray.plan.configuration import Configuration, short_hash
 from mlebench_ray.plan.folders import PackedFolder, pack, reaches
 from mlebench_ray.plan.spec import SweepSpec
 from mlebench_ray.results.manifest import MANIFEST, CompetitionRecord, Manifest, PlannedConfiguration
-from mlebench_ray.sandbox.choice import SANDBOXES, check_privileges
+from mlebench_ray.sandbox.choice import SANDBOXES, check_privileges, choose_sandbox
 from mlebench_ray.store import Store
 
 MAX_ATTEMPTS = 1_000_000
@@ -43,6 +43,12 @@ class Inputs:
         for agent in self.agents.values():
             secrets |= agent_secrets(agent, os.environ)
         return secrets
+
+    def check_sandboxes(self, warn: Callable[[str], None]) -> None:
+        for agent in {agent.name: agent for agent in self.agents.values()}.values():
+            if choose_sandbox(self.spec.sandbox, agent) == "process":
+                why = "" if self.spec.sandbox == "process" else ", because bubblewrap does not work here"
+                warn(f"{agent.name} runs in the `process` sandbox, which isolates nothing{why}.")
 
     def prepared_data(self) -> dict[str, DataManifest]:
         """Prepares what needs no download, and refuses anything else that is not prepared."""

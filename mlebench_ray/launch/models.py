@@ -5,8 +5,8 @@ import os
 import tarfile
 from collections.abc import Collection, Mapping
 
-from mlebench_ray.attempt.gateway.prices import find_tariff
-from mlebench_ray.attempt.gateway.providers import MIN_KEY_LENGTH, VARIABLES, Provider
+from mlebench_ray.attempt.services.gateway.prices import find_tariff
+from mlebench_ray.attempt.services.gateway.providers import MIN_KEY_LENGTH, VARIABLES, Provider
 from mlebench_ray.catalog.agents import Agent
 from mlebench_ray.errors import UsageError
 from mlebench_ray.plan.folders import pack

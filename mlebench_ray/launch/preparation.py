@@ -5,13 +5,13 @@ from functools import partial
 
 from mlebench_ray.catalog.competition import Competition
 from mlebench_ray.cluster.connection import is_cluster_available
-from mlebench_ray.datasets.batch import Failure, Outcome, is_worth_ray, outcome_of
-from mlebench_ray.datasets.options import PrepareOptions, Progress
-from mlebench_ray.datasets.preflight import plan
-from mlebench_ray.datasets.room import check_room
+from mlebench_ray.datasets.options import PrepareOptions, PrepareProgress
+from mlebench_ray.datasets.preparing.batch import PrepareFailure, ResultOrFailure, is_worth_ray, try_prepare
+from mlebench_ray.datasets.preparing.disk_space import check_disk_space
+from mlebench_ray.datasets.preparing.preflight import plan
 from mlebench_ray.store import Store
 
-BUCKET_PATIENCE_S = 120.0
+BUCKET_RETRY_S = 120.0
 
 
 def prepare_all(
@@ -19,8 +19,8 @@ def prepare_all(
     data: Store,
     options: PrepareOptions,
     address: str | None,
-    show: Callable[[str, Progress | None], None] = lambda name, progress: None,
-) -> Iterator[Outcome]:
+    show: Callable[[str, PrepareProgress | None], None] = lambda name, progress: None,
+) -> Iterator[ResultOrFailure]:
     """Each outcome as it comes. `show` hears of progress; the checks before the start have no name."""
     checked = plan(competitions, data, options, partial(show, ""))
     show("", None)
@@ -28,22 +28,22 @@ def prepare_all(
     if not checked.jobs:
         return
     # A wrong bucket has failed at once by now; later, an outage is waited out.
-    data = Store(data.url, 0 if data.is_local else BUCKET_PATIENCE_S)
+    data = Store(data.url, 0 if data.is_local else BUCKET_RETRY_S)
     has_cluster = is_cluster_available(address)
     if not has_cluster:
-        check_room(checked.jobs, data)
+        check_disk_space(checked.jobs, data)
     if has_cluster or address == "local" or is_worth_ray(checked.jobs):
         from mlebench_ray.cluster.preparing import prepare_on_ray
 
         yield from prepare_on_ray(checked.jobs, data, checked.options, address, show)
         return
     for job in checked.jobs:
-        yield outcome_of(job.competition, data, checked.options, partial(show, job.competition.id))
+        yield try_prepare(job.competition, data, checked.options, partial(show, job.competition.id))
 
 
-def as_record(outcome: Outcome) -> dict[str, object]:
+def as_record(outcome: ResultOrFailure) -> dict[str, object]:
     facts = ("digest", "verified", "public_bytes", "has_description", "has_leaderboard")
-    if isinstance(outcome, Failure):
+    if isinstance(outcome, PrepareFailure):
         ending = {"outcome": "failed", "error": outcome.message, "warnings": ()}
         return {"competition_id": outcome.competition_id, **ending, **dict.fromkeys(facts)}
     return {

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from mlebench_ray.catalog.competition import Competition, load_competition
 from mlebench_ray.catalog.leaderboards import leaderboard_scores
 from mlebench_ray.cluster.job import CompetitionRef
-from mlebench_ray.datasets.manifest import require_prepared
+from mlebench_ray.datasets.layout.manifest import require_prepared
 from mlebench_ray.errors import UsageError
 from mlebench_ray.grading.grader import check_declaration
-from mlebench_ray.launch.handover import Handover, Started
+from mlebench_ray.launch.start_controller import ControllerStarter, Started
 from mlebench_ray.locations import default_data_dir
 from mlebench_ray.plan.folders import pack
 from mlebench_ray.results.folder import SweepFolder
@@ -40,7 +40,7 @@ def start_regrade(out: str, data_dir: str | None, address: str | None, mended: S
         for competition in replacements.values():
             _replace_competition(folder, competition, data)
 
-    return Handover(address, folder.store, data).start(store_replacements, regrade=True)
+    return ControllerStarter(address, folder.store, data).start(store_replacements, regrade=True)
 
 
 def _replace_competition(folder: SweepFolder, competition: Competition, data: Store) -> None:

@@ -8,12 +8,12 @@ from typing import IO
 from mlebench_ray.catalog.competition import Competition
 from mlebench_ray.catalog.leaderboards import leaderboard_scores
 from mlebench_ray.cluster.connection import is_cluster_available
-from mlebench_ray.datasets.assets import require_obfuscated
-from mlebench_ray.datasets.manifest import Manifest as DataManifest
+from mlebench_ray.datasets.layout.manifest import DataManifest
+from mlebench_ray.datasets.sources.assets import require_obfuscated
 from mlebench_ray.errors import MlebenchError
 from mlebench_ray.grading.grader import check_declaration
-from mlebench_ray.launch.handover import Handover, Started
 from mlebench_ray.launch.inputs import Inputs, resolve
+from mlebench_ray.launch.start_controller import ControllerStarter, Started
 from mlebench_ray.locations import runtime_folder
 from mlebench_ray.plan.spec import SweepSpec
 from mlebench_ray.results import lease as leases
@@ -21,7 +21,6 @@ from mlebench_ray.results.folder import SweepFolder
 from mlebench_ray.results.manifest import MANIFEST, Manifest, grown_manifest, write_manifest
 from mlebench_ray.results.progress import read_progress
 from mlebench_ray.results.resume import find_remaining
-from mlebench_ray.sandbox.choice import choose_sandbox
 
 Warn = Callable[[str], None]
 
@@ -34,7 +33,7 @@ def start_sweep(spec: SweepSpec, address: str | None, warn: Warn, is_followed: b
     secrets = inputs.secrets()
     is_embedded = not is_cluster_available(address)
     if is_embedded:
-        _check_sandboxes(inputs, warn)
+        inputs.check_sandboxes(warn)
     prepared = inputs.prepared_data()
     if spec.obfuscate:
         for competition in inputs.competitions:
@@ -58,11 +57,11 @@ def start_sweep(spec: SweepSpec, address: str | None, warn: Warn, is_followed: b
     elif has_same_attempts and _is_complete(folder, manifest):
         return Started(folder.store.url)
 
-    handover = Handover(address, inputs.out, inputs.data, repeats=stored == manifest)
+    starter = ControllerStarter(address, inputs.out, inputs.data, repeats=stored == manifest)
     shapes = {configuration.resources for configuration in inputs.agents}
     for shape in shapes:
-        handover.capacity.require(shape)
-    if handover.is_embedded and any(shape.gpus for shape in shapes):
+        starter.capacity.require(shape)
+    if starter.is_embedded and any(shape.gpus for shape in shapes):
         _claim_this_machines_gpus()
 
     def save_leaderboard(competition: Competition) -> None:
@@ -75,7 +74,7 @@ def start_sweep(spec: SweepSpec, address: str | None, warn: Warn, is_followed: b
         inputs.data.for_each(save_leaderboard, inputs.competitions)
         write_manifest(folder.store, grown)
 
-    return handover.start(
+    return starter.start(
         store_inputs,
         is_followed,
         sandbox=spec.sandbox,
@@ -84,7 +83,7 @@ def start_sweep(spec: SweepSpec, address: str | None, warn: Warn, is_followed: b
         max_concurrent=spec.max_concurrent,
         max_cost_usd=spec.max_cost,
         max_sweep_cost_usd=spec.max_sweep_cost,
-        memory={shape: shape.memory or handover.capacity.default_memory(shape) for shape in shapes},
+        memory={shape: shape.memory or starter.capacity.default_memory(shape) for shape in shapes},
         secrets=secrets,
     )
 
@@ -100,13 +99,6 @@ def _is_complete(folder: SweepFolder, manifest: Manifest) -> bool:
     if not progress or progress.state != "finished":
         return False
     return find_remaining(folder, manifest.launched_attempts()).is_empty
-
-
-def _check_sandboxes(inputs: Inputs, warn: Warn) -> None:
-    for agent in {agent.name: agent for agent in inputs.agents.values()}.values():
-        if choose_sandbox(inputs.spec.sandbox, agent) == "process":
-            why = "" if inputs.spec.sandbox == "process" else ", because bubblewrap does not work here"
-            warn(f"{agent.name} runs in the `process` sandbox, which isolates nothing{why}.")
 
 
 def _warn_of_data(inputs: Inputs, prepared: dict[str, DataManifest], warn: Warn) -> None:

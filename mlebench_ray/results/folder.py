@@ -8,7 +8,7 @@ from mlebench_ray.plan.folders import PackedFolder, unpacked
 from mlebench_ray.results.findings import Finding
 from mlebench_ray.results.manifest import Manifest, read_manifest
 from mlebench_ray.results.rows import AttemptRow, SnapshotRow
-from mlebench_ray.results.tables import Table
+from mlebench_ray.results.tables import ParquetTable
 from mlebench_ray.results.tries import Tries
 from mlebench_ray.store import Store
 
@@ -17,11 +17,11 @@ if TYPE_CHECKING:
 
 
 class SweepFolder:
-    def __init__(self, url: str | Path, patience_s: float = 0) -> None:
-        self.store = Store(url, patience_s)
-        self.attempts = Table(self.store, "attempts", AttemptRow)
-        self.snapshots = Table(self.store, "snapshots", SnapshotRow)
-        self.findings = Table(self.store, "audit", Finding)
+    def __init__(self, url: str | Path, retry_s: float = 0) -> None:
+        self.store = Store(url, retry_s)
+        self.attempts = ParquetTable(self.store, "attempts", AttemptRow)
+        self.snapshots = ParquetTable(self.store, "snapshots", SnapshotRow)
+        self.findings = ParquetTable(self.store, "audit", Finding)
         self.tries = Tries(self.store)
 
     def manifest(self) -> Manifest:

@@ -9,7 +9,7 @@ from pathlib import Path
 from mlebench_ray.catalog import medals
 from mlebench_ray.catalog.competition import Competition, check_edition, competition_ids, load_competition
 from mlebench_ray.catalog.leaderboards import LEADERBOARD, leaderboard_scores
-from mlebench_ray.datasets.assets import assets_source, check_assets_source
+from mlebench_ray.datasets.sources.assets import assets_source, check_assets_source
 from mlebench_ray.documents import suggestion
 from mlebench_ray.errors import UsageError
 from mlebench_ray.locations import default_data_dir

@@ -26,7 +26,7 @@ _SOURCE, _DIGEST = "source", "digest"
 Row = TypeVar("Row", bound=BaseModel)
 
 
-class Table(Generic[Row]):
+class ParquetTable(Generic[Row]):
     def __init__(self, store: Store, name: str, row: type[Row]) -> None:
         self._store = store
         self._name = name

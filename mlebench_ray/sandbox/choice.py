@@ -5,14 +5,15 @@ import shutil
 
 from mlebench_ray.catalog.agents import Agent
 from mlebench_ray.errors import MlebenchError, NodeFault, UsageError
-from mlebench_ray.sandbox import bubblewrap, container, process
-from mlebench_ray.sandbox.engine import find_engine
-from mlebench_ray.sandbox.images import check_fits_container
+from mlebench_ray.sandbox.backends import bubblewrap, process
+from mlebench_ray.sandbox.backends.container import backend
+from mlebench_ray.sandbox.backends.container.engine import find_engine
 from mlebench_ray.sandbox.protocol import Backend
+from mlebench_ray.sandbox.software.images import check_fits_container
 
 BACKENDS: dict[str, Backend] = {
     "bubblewrap": bubblewrap.open_sandbox,
-    "container": container.open_sandbox,
+    "container": backend.open_sandbox,
     "process": process.open_sandbox,
 }
 SANDBOXES = ("auto", *BACKENDS)

@@ -10,7 +10,7 @@ from mlebench_ray.attempt.request import AttemptRequest
 from mlebench_ray.attempt.run import run_attempt
 from mlebench_ray.catalog.agents import load_agent
 from mlebench_ray.catalog.competition import load_competition
-from mlebench_ray.datasets.prepare import prepare
+from mlebench_ray.datasets.preparing.prepare import prepare
 from mlebench_ray.grading.grader import Grader
 from mlebench_ray.plan.models import ModelTerms
 from mlebench_ray.store import Store

@@ -3,8 +3,8 @@
 import json
 from datetime import UTC, datetime
 
-from mlebench_ray.analysis.curves import full_document
-from mlebench_ray.analysis.loading import load_results
+from mlebench_ray.analysis.load.loading import load_results
+from mlebench_ray.analysis.stats.curves import full_document
 from mlebench_ray.catalog import medals
 from mlebench_ray.catalog.medals import Thresholds
 from mlebench_ray.catalog.selection import competitions_in

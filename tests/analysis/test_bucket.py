@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from mlebench_ray.analysis.export import export
-from mlebench_ray.analysis.loading import load_results
-from mlebench_ray.analysis.report_files import save_html
+from mlebench_ray.analysis.load.loading import load_results
+from mlebench_ray.analysis.render.export import export
+from mlebench_ray.analysis.render.report_files import save_html
 from mlebench_ray.store import Store
 from tests.analysis.helpers import GOLD, POOR, add_artifacts, add_attempts
 from tests.s3 import bucket, s3  # noqa: F401

@@ -1,7 +1,7 @@
 import pytest
 
-from mlebench_ray.analysis.compare import compare
-from mlebench_ray.analysis.comparison_text import comparison_text
+from mlebench_ray.analysis.render.comparison_text import comparison_text
+from mlebench_ray.analysis.stats.compare import compare
 from mlebench_ray.catalog.medals import Thresholds
 from mlebench_ray.errors import UsageError
 from tests.analysis.helpers import GOLD, MISSING, POOR, add_attempts, configuration, json_of, record

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy import stats
 
-from mlebench_ray.analysis import estimators, paired
+from mlebench_ray.analysis.stats import estimators, paired
 
 medal_grids = arrays(float, st.tuples(st.integers(1, 4), st.integers(1, 7)), elements=st.sampled_from([0, 1]))
 

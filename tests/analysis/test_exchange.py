@@ -4,11 +4,11 @@ import statistics
 
 import pytest
 
-from mlebench_ray.analysis.compare import compare
-from mlebench_ray.analysis.disclosure import disclosure
-from mlebench_ray.analysis.export import export
-from mlebench_ray.analysis.loading import load_results
-from mlebench_ray.analysis.published import LEADERBOARD_SPLITS, published_figures
+from mlebench_ray.analysis.load.loading import load_results
+from mlebench_ray.analysis.render.disclosure import disclosure
+from mlebench_ray.analysis.render.export import export
+from mlebench_ray.analysis.stats.compare import compare
+from mlebench_ray.analysis.stats.published import LEADERBOARD_SPLITS, published_figures
 from mlebench_ray.catalog.competition import load_competition
 from mlebench_ray.errors import UsageError
 from mlebench_ray.grading.report import GradingReport, batch_report

@@ -9,11 +9,11 @@ import pytest
 from PIL import Image
 
 import mlebench_ray
-from mlebench_ray.analysis import attempt_pages
-from mlebench_ray.analysis.distributions import distributions
-from mlebench_ray.analysis.html_report import html_report
-from mlebench_ray.analysis.loading import load_results
-from mlebench_ray.analysis.report_files import all_plots
+from mlebench_ray.analysis.load.loading import load_results
+from mlebench_ray.analysis.plots.distributions import distributions
+from mlebench_ray.analysis.render import attempt_pages
+from mlebench_ray.analysis.render.html_report import html_report
+from mlebench_ray.analysis.render.report_files import all_plots
 from mlebench_ray.catalog.medals import Thresholds
 from mlebench_ray.errors import UsageError
 from mlebench_ray.plan.configuration import Attempt

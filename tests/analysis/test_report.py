@@ -4,9 +4,9 @@ import shutil
 
 import pytest
 
-from mlebench_ray.analysis.loading import load_results
-from mlebench_ray.analysis.published import standings
-from mlebench_ray.analysis.text_report import text_report
+from mlebench_ray.analysis.load.loading import load_results
+from mlebench_ray.analysis.render.text_report import text_report
+from mlebench_ray.analysis.stats.published import standings
 from mlebench_ray.catalog.competition import load_competition
 from mlebench_ray.errors import UsageError
 from mlebench_ray.locations import bundled

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mlebench_ray.attempt import agent_log
-from mlebench_ray.attempt.agent_log import HEAD_BYTES, TAIL_BYTES
-from mlebench_ray.attempt.redaction import MASK, Redactor
+from mlebench_ray.attempt.artifacts import agent_log
+from mlebench_ray.attempt.artifacts.agent_log import HEAD_BYTES, TAIL_BYTES
+from mlebench_ray.attempt.artifacts.redaction import MASK, Redactor
 from tests.attempt.helpers import eventually
 
 

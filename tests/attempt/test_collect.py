@@ -1,6 +1,6 @@
 import pytest
 
-from mlebench_ray.attempt import collect
+from mlebench_ray.attempt.artifacts import collect
 from mlebench_ray.attempt.workspace import Workspace
 from mlebench_ray.documents import read_yaml
 from mlebench_ray.grading import rules
@@ -83,7 +83,7 @@ def test_a_folders_size_and_entries_are_limited(tmp_path, monkeypatch, limit, va
     (workspace.home / "code").mkdir(parents=True)
     for name in "abcde":
         (workspace.home / "code" / name).write_bytes(bytes(10))
-    (only_note,) = collect.collect(workspace, artifacts, (), make_room=False).notes
+    (only_note,) = collect.collect(workspace, artifacts, (), free_space=False).notes
     assert note in only_note
     assert len(artifacts.list("code")) == 2
 
@@ -94,7 +94,7 @@ def test_a_file_may_be_as_large_as_its_limit_and_no_larger(tmp_path, monkeypatch
     for key, size in {"logs/fits": 1024, "logs/over": 1025, "submission/submission.csv": 1025}.items():
         (workspace.home / key).parent.mkdir(parents=True, exist_ok=True)
         (workspace.home / key).write_bytes(bytes(size))
-    notes = collect.collect(workspace, artifacts, (), make_room=False).notes
+    notes = collect.collect(workspace, artifacts, (), free_space=False).notes
     assert notes == ["Not saved from logs/: 1 over 1KiB."]
     assert set(artifacts.list()) == {"logs/fits", "submission/submission.csv"}
 

@@ -8,7 +8,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from mlebench_ray.attempt import agent_log, pacing, serving
+from mlebench_ray.attempt.artifacts import agent_log
+from mlebench_ray.attempt.services import pacing, serving
 from mlebench_ray.plan.models import ModelTerms
 from mlebench_ray.units import MIB
 from tests.attempt.helpers import Trial, eventually, python

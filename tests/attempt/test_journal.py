@@ -1,7 +1,7 @@
 import pytest
 
-from mlebench_ray.attempt import journal
-from mlebench_ray.attempt.journal import Journal
+from mlebench_ray.attempt.artifacts import journal
+from mlebench_ray.attempt.artifacts.journal import Journal
 from mlebench_ray.store import Store
 from tests.attempt.helpers import eventually
 
@@ -25,4 +25,4 @@ def test_a_large_one_is_saved_only_at_the_end(tmp_path, monkeypatch, most, is_sa
         eventually(lambda: len(turns) > 1)
     assert artifacts.exists("network.jsonl") == is_saved_early
     log.save(artifacts)
-    assert artifacts.entry("network.jsonl").size == log.size
+    assert artifacts.info("network.jsonl").size == log.size

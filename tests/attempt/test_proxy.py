@@ -13,8 +13,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 import trustme
 
-from mlebench_ray.attempt import outside, proxy
-from mlebench_ray.attempt.proxy import Proxy, is_elsewhere_in_public
+from mlebench_ray.attempt.services import egress, proxy
+from mlebench_ray.attempt.services.proxy import Proxy, is_elsewhere_in_public
 from tests.attempt.helpers import python
 
 WEIGHTS = random.Random(0).randbytes(5_000_000)
@@ -99,7 +99,7 @@ def visits(folder):
 
 
 def test_an_agents_tools_find_the_proxy_and_every_host_is_logged(trial, web, monkeypatch):
-    monkeypatch.setattr(outside, "Proxy", functools.partial(Proxy, **web.settings))
+    monkeypatch.setattr(egress, "Proxy", functools.partial(Proxy, **web.settings))
     web.authority.cert_pem.write_to_path(trial.data / "authority.pem")
     script = f"""
 curl -sSf --cacert data/authority.pem https://files.test:{web.secure}/weights | md5sum

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mlebench_ray.attempt.proxy_rules import is_public, objection_to
+from mlebench_ray.attempt.services.proxy_rules import is_public, objection_to
 from mlebench_ray.plan.hosts import allowed_host
 
 INNER_NETWORKS = [

@@ -1,6 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
-from mlebench_ray.attempt import run, snapshots
+from mlebench_ray.attempt import run
+from mlebench_ray.attempt.artifacts import snapshots
 from mlebench_ray.locations import node_folder
 from tests.attempt.helpers import eventually
 

@@ -8,8 +8,8 @@ import threading
 import pytest
 from urllib3 import encode_multipart_formdata
 
-from mlebench_ray.attempt import validator
-from mlebench_ray.attempt.validator import Validator
+from mlebench_ray.attempt.services import validator
+from mlebench_ray.attempt.services.validator import Validator
 from mlebench_ray.errors import GraderFault
 from tests.attempt.helpers import python
 

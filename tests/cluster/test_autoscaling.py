@@ -14,8 +14,8 @@ from tests.cluster.harness import private_ray_folder
 from tests.s3 import free_ports
 from tests.sweeps.helpers import (
     AWAIT_GATE,
-    PATIENCE_S,
     SUBMIT,
+    TIMEOUT_S,
     WINE,
     agent,
     attempts_in,
@@ -121,7 +121,7 @@ def test_nodes_come_from_zero_within_the_limit_and_go_again(workers, cli, tmp_pa
     assert sorted(node.get("GPU", 0) for node in workers()) == [0, 1, 1]
 
     open_gate(data)
-    mlebench_ray.open(out).wait(PATIENCE_S)
+    mlebench_ray.open(out).wait(TIMEOUT_S)
     rows = one_sample_row_each(out, 5)
     assert (most_at_once(rows), len({row["node_id"] for row in rows})) == (2, 2)
     until(lambda: workers() == [], "every worker to go")

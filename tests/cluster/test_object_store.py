@@ -15,8 +15,8 @@ from tests.s3 import KEYS, bucket, s3  # noqa: F401
 from tests.sweeps.helpers import (
     AWAIT_GATE,
     CANCER,
-    PATIENCE_S,
     SUBMIT,
+    TIMEOUT_S,
     VALIDATE,
     WINE,
     agent,
@@ -47,7 +47,7 @@ def test_the_next_data_is_fetched_meanwhile_and_no_answers_reach_a_workers_disk(
         assert rows_of(out) == []
         for description in disk.rglob("public/description.md"):
             description.with_name("gate").mkdir()
-        mlebench_ray.open(out).wait(PATIENCE_S)
+        mlebench_ray.open(out).wait(TIMEOUT_S)
     assert [row["validations"] for row in one_sample_row_each(out, 2)] == [1, 1]
     assert len(pd.read_parquet(f"{out}/attempts")) == 2
     assert not list(disk.rglob("private"))
@@ -63,7 +63,7 @@ def test_a_store_that_is_down_for_30_seconds_costs_no_try(s3, bucket, tmp_path):
             with s3.outage():
                 open_gate(data)
                 time.sleep(30)
-            assert command.wait(PATIENCE_S) == 0
+            assert command.wait(TIMEOUT_S) == 0
     assert [row["tries"] for row in one_sample_row_each(out, 4)] == [1] * 4
 
 
@@ -77,7 +77,7 @@ def test_a_controller_that_restarts_during_an_outage_waits_for_the_store(s3, buc
             killed = cluster.kill("Controller")
             until(lambda: {each["Pid"] for each in cluster.actors("Controller")} - {killed}, "a restart")
         open_gate(data)
-        mlebench_ray.open(out).wait(PATIENCE_S)
+        mlebench_ray.open(out).wait(TIMEOUT_S)
     assert [row["tries"] for row in one_sample_row_each(out, 2)] == [1, 1]
 
 
@@ -117,7 +117,7 @@ def test_a_head_without_access_refuses_and_nothing_is_lost(bucket, cli, tmp_path
 
     with running_cluster(cpus=1):
         assert launch(begun).returncode == 0
-        mlebench_ray.open(begun).wait(PATIENCE_S)
+        mlebench_ray.open(begun).wait(TIMEOUT_S)
     assert one_sample_row_each(begun, 2)[0] == first
 
 

@@ -10,7 +10,7 @@ from mlebench_ray.cluster.faults import ALLOWANCE, HOPELESS_AFTER_STRIKES, NodeH
 from mlebench_ray.cluster.job import CompetitionRef
 from mlebench_ray.cluster.spending import Ledger
 from mlebench_ray.cluster.waiting import Queue
-from mlebench_ray.datasets.manifest import require_prepared
+from mlebench_ray.datasets.layout.manifest import require_prepared
 from mlebench_ray.errors import InfraFault, MlebenchError
 from mlebench_ray.plan.configuration import Attempt, Configuration, Resources
 from mlebench_ray.results.manifest import CompetitionRecord

@@ -9,8 +9,8 @@ import mlebench_ray
 from tests.cluster.harness import running_cluster
 from tests.sweeps.helpers import (
     AWAIT_GATE,
-    PATIENCE_S,
     SUBMIT,
+    TIMEOUT_S,
     WINE,
     agent,
     attempts_in,
@@ -47,7 +47,7 @@ def start(cluster, tmp_path, cli):
 
 def finish(tmp_path, count):
     open_gate(tmp_path / "data")
-    mlebench_ray.open(tmp_path / "out").wait(PATIENCE_S)
+    mlebench_ray.open(tmp_path / "out").wait(TIMEOUT_S)
     return one_sample_row_each(tmp_path / "out", count)
 
 

@@ -18,14 +18,14 @@ from mlebench_ray.datasets.recipes.declaration import Recipe
 from mlebench_ray.grading.metrics import METRICS
 from mlebench_ray.grading.report import GradingReport
 from mlebench_ray.grading.rules import Rules
-from mlebench_ray.launch import checkup
+from mlebench_ray.launch import machine_checks
 from mlebench_ray.launch.forecast import Forecast
-from mlebench_ray.launch.logs import AttemptLog
-from mlebench_ray.launch.status import SweepStatus
 from mlebench_ray.locations import PACKAGE
 from mlebench_ray.plan.spec import SYNONYMS, SweepSpec
 from mlebench_ray.results.findings import CHECKS, Finding
+from mlebench_ray.results.logs import AttemptLog
 from mlebench_ray.results.rows import AttemptRow, SnapshotRow, Status, schema_of
+from mlebench_ray.results.status import SweepStatus
 
 DOCUMENTS = {
     "spec": SweepSpec,
@@ -37,7 +37,7 @@ DOCUMENTS = {
     "json of status": SweepStatus,
     "json of logs": AttemptLog,
     "json of sweep --dry-run": Forecast,
-    "json of doctor findings": checkup.Finding,
+    "json of doctor findings": machine_checks.MachineCheck,
 }
 # Users' competitions import these, and are stored with their sweeps.
 COMPETITION_MODULES = ("grading/**/*.py", "datasets/recipes/*.py", "units.py")

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from mlebench_ray.catalog.competition import load_competition
-from mlebench_ray.datasets.manifest import correction_digest, recipe_digest
-from mlebench_ray.datasets.prepare import PrepareOptions, prepare
-from mlebench_ray.datasets.staging import staged
+from mlebench_ray.datasets.layout.manifest import correction_digest, recipe_digest
+from mlebench_ray.datasets.node_cache.staging import staged
+from mlebench_ray.datasets.preparing.prepare import PrepareOptions, prepare
 from mlebench_ray.store import Store
 
 STORED = Path(__file__).with_name("format_1")

@@ -9,7 +9,7 @@ from pathlib import Path
 import yaml
 
 from mlebench_ray.catalog.competition import load_competition
-from mlebench_ray.datasets.prepare import PrepareOptions, prepare
+from mlebench_ray.datasets.preparing.prepare import PrepareOptions, prepare
 from mlebench_ray.store import Store
 
 VECTORS = Path(__file__).resolve().parents[1] / "vectors"

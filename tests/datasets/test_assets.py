@@ -4,9 +4,9 @@ import pytest
 
 from mlebench_ray.catalog.competition import load_competition
 from mlebench_ray.catalog.leaderboards import leaderboard_scores
-from mlebench_ray.datasets.assets import instructions
-from mlebench_ray.datasets.manifest import require_prepared
-from mlebench_ray.datasets.prepare import PrepareOptions, prepare
+from mlebench_ray.datasets.layout.manifest import require_prepared
+from mlebench_ray.datasets.preparing.prepare import PrepareOptions, prepare
+from mlebench_ray.datasets.sources.assets import instructions
 from mlebench_ray.units import MIB
 from tests.datasets.helpers import from_zip, with_checksums
 

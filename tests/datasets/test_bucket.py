@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from mlebench_ray.datasets import lease
-from mlebench_ray.datasets.manifest import require_prepared
-from mlebench_ray.datasets.packs import PIECE_BYTES
-from mlebench_ray.datasets.prepare import prepare
-from mlebench_ray.datasets.staging import StagingStopped, cached_ids, prefetch, staged
+from mlebench_ray.datasets.layout.manifest import require_prepared
+from mlebench_ray.datasets.layout.packs import PIECE_BYTES
+from mlebench_ray.datasets.node_cache.staging import StagingStopped, cached_ids, prefetch, staged
+from mlebench_ray.datasets.preparing import lease
+from mlebench_ray.datasets.preparing.prepare import prepare
 from mlebench_ray.errors import MlebenchError, StoreFault
 from mlebench_ray.store import Store
 from tests.datasets.helpers import contents, from_zip, with_checksums, write_download
@@ -20,7 +20,7 @@ pytestmark = pytest.mark.cluster
 STAGE = """
 import sys
 from mlebench_ray.catalog.competition import load_competition
-from mlebench_ray.datasets.staging import staged
+from mlebench_ray.datasets.node_cache.staging import staged
 from mlebench_ray.store import Store
 with staged(load_competition(sys.argv[1]), Store(sys.argv[2])) as public:
     print(public, sum(path.stat().st_size for path in public.rglob("*.bin")))
@@ -99,7 +99,7 @@ def test_an_outage_is_a_store_fault_or_is_waited_out(s3, bucket, shapes, downloa
         pass
     s3.relay.down()
     threading.Timer(2, s3.relay.up).start()
-    prefetch(shapes, Store(bucket, patience_s=120))
+    prefetch(shapes, Store(bucket, retry_s=120))
     assert cached_ids(Store(bucket)) == {"shapes"}
 
 

@@ -12,7 +12,7 @@ from mlebench_ray.units import GIB, MIB
 
 CAPPED = """
 import pathlib, resource, sys
-from mlebench_ray.datasets.archives import extract
+from mlebench_ray.datasets.sources.archives import extract
 
 for limit, most in ((resource.RLIMIT_DATA, 2**27), (resource.RLIMIT_FSIZE, 2**20), (resource.RLIMIT_CPU, 5)):
     resource.setrlimit(limit, (most, most))

@@ -4,8 +4,8 @@ import zipfile
 
 import pytest
 
-from mlebench_ray.datasets import sources
-from mlebench_ray.datasets.prepare import prepare
+from mlebench_ray.datasets.preparing.prepare import prepare
+from mlebench_ray.datasets.sources import origin
 from mlebench_ray.errors import MlebenchError
 from mlebench_ray.units import GIB, MIB
 from tests.datasets.helpers import DECLARATION, declare, from_zip
@@ -40,7 +40,7 @@ def test_a_file_that_is_announced_as_too_large_is_refused_unread(shapes, service
 
 
 def test_a_file_of_unknown_length_is_cut_off_at_the_limit(shapes, service, download, data, monkeypatch):
-    monkeypatch.setattr(sources, "MAX_EXTRA_BYTES", MIB)
+    monkeypatch.setattr(origin, "MAX_EXTRA_BYTES", MIB)
     service.files["/extra"], service.claimed_length = bytes(MIB + 1), "unknown"
     with pytest.raises(MlebenchError, match="over the limit of 1MiB"):
         prepare(shapes, data, from_zip(download))

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from mlebench_ray.datasets import download as downloading
-from mlebench_ray.datasets.kaggle import Kaggle
-from mlebench_ray.datasets.prepare import prepare
+from mlebench_ray.datasets.preparing.prepare import prepare
+from mlebench_ray.datasets.sources import download as downloading
+from mlebench_ray.datasets.sources.kaggle import Kaggle
 from mlebench_ray.errors import MlebenchError
 from tests.datasets.helpers import contents
 from tests.datasets.stand_in import StandIn
@@ -75,7 +75,7 @@ def test_five_failures_in_a_row_end_the_download(service, fetch):
 
 
 def test_a_silent_server_times_out(fetch, monkeypatch):
-    monkeypatch.setattr("mlebench_ray.datasets.kaggle.TIMEOUT_S", 0.05)
+    monkeypatch.setattr("mlebench_ray.datasets.sources.kaggle.TIMEOUT_S", 0.05)
     silent = StandIn()  # listens, but never serves
     monkeypatch.setenv("MLEBENCH_RAY_KAGGLE_URL", silent.url)
     with silent.socket, pytest.raises(MlebenchError, match="no answer in time"):

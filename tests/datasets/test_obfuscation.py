@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from mlebench_ray.catalog.competition import load_competition
-from mlebench_ray.datasets.assets import instructions, require_obfuscated
-from mlebench_ray.datasets.manifest import NotPrepared
-from mlebench_ray.datasets.prepare import prepare
-from mlebench_ray.datasets.staging import staged
+from mlebench_ray.datasets.layout.manifest import NotPrepared
+from mlebench_ray.datasets.node_cache.staging import staged
+from mlebench_ray.datasets.preparing.prepare import prepare
+from mlebench_ray.datasets.sources.assets import instructions, require_obfuscated
 from mlebench_ray.errors import UsageError
 from mlebench_ray.store import Store
 from tests.datasets.helpers import contents, from_zip, with_checksums

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from mlebench_ray.datasets.manifest import require_prepared
+from mlebench_ray.datasets.layout.manifest import require_prepared
 from mlebench_ray.store import Store
 from tests.datasets.helpers import contents, declare
 

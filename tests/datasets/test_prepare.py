@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 
 from mlebench_ray.catalog.selection import all_competitions
-from mlebench_ray.datasets.manifest import require_prepared
-from mlebench_ray.datasets.prepare import PrepareOptions, prepare
-from mlebench_ray.datasets.staging import staged
+from mlebench_ray.datasets.layout.manifest import require_prepared
+from mlebench_ray.datasets.node_cache.staging import staged
+from mlebench_ray.datasets.preparing.prepare import PrepareOptions, prepare
 from mlebench_ray.errors import MlebenchError
 from mlebench_ray.store import Store
 from tests.datasets.helpers import (

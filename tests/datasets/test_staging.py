@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from mlebench_ray.datasets.prepare import prepare
-from mlebench_ray.datasets.staging import StagingStopped, cached_ids, prefetch, staged
+from mlebench_ray.datasets.node_cache.staging import StagingStopped, cached_ids, prefetch, staged
+from mlebench_ray.datasets.preparing.prepare import prepare
 from mlebench_ray.errors import MlebenchError, NodeFault, StoreFault
 from mlebench_ray.store import Store
 from tests.datasets.helpers import contents, declare, from_zip, with_checksums, write_download

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from mlebench_ray.catalog.competition import Competition, competition_ids, load_competition
-from mlebench_ray.datasets.prepare import PrepareOptions, prepare
+from mlebench_ray.datasets.preparing.prepare import PrepareOptions, prepare
 from mlebench_ray.grading.grader import Grader
 from mlebench_ray.store import Store
 from tests.recipes.helpers import VECTORS, members, zipped

@@ -8,9 +8,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from mlebench_ray.datasets.manifest import require_prepared
-from mlebench_ray.datasets.prepare import PrepareOptions, prepare
-from mlebench_ray.datasets.staging import staged
+from mlebench_ray.datasets.layout.manifest import require_prepared
+from mlebench_ray.datasets.node_cache.staging import staged
+from mlebench_ray.datasets.preparing.prepare import PrepareOptions, prepare
 from mlebench_ray.errors import MlebenchError, UsageError
 from mlebench_ray.store import Store
 from tests.datasets.helpers import contents, declare, from_zip, with_checksums, write_download

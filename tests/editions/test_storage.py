@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 from mlebench_ray.catalog.selection import all_competitions
-from mlebench_ray.datasets.manifest import NotPrepared, require_prepared
-from mlebench_ray.datasets.packs import PACK_BELOW_BYTES
-from mlebench_ray.datasets.prepare import PrepareOptions, prepare
-from mlebench_ray.datasets.staging import StagingStopped, staged
+from mlebench_ray.datasets.layout.manifest import NotPrepared, require_prepared
+from mlebench_ray.datasets.layout.packs import PACK_BELOW_BYTES
+from mlebench_ray.datasets.node_cache.staging import StagingStopped, staged
+from mlebench_ray.datasets.preparing.prepare import PrepareOptions, prepare
 from mlebench_ray.errors import MlebenchError, UsageError
 from mlebench_ray.grading.grader import Grader
 from mlebench_ray.store import Store

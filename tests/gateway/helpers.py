@@ -10,8 +10,8 @@ import anthropic
 import httpx2
 import openai
 
-from mlebench_ray.attempt.gateway.failures import Patience
-from mlebench_ray.attempt.gateway.server import Gateway
+from mlebench_ray.attempt.services.gateway.failures import Timeouts
+from mlebench_ray.attempt.services.gateway.server import Gateway
 from mlebench_ray.plan.models import ModelTerms, Price
 from tests.gateway.provider import KEY, Provider
 
@@ -76,7 +76,7 @@ class Bench:
 
 @contextlib.contextmanager
 def bench(
-    script=("Hello.",), *, key=KEY, variables=None, patience=None, allowance_usd=None, apis=(), **terms
+    script=("Hello.",), *, key=KEY, variables=None, timeouts=None, allowance_usd=None, apis=(), **terms
 ):
     """Leaving the block is the agent's end, after which the books are final."""
     with Provider(script, key) as provider, tempfile.TemporaryDirectory(dir="/tmp") as folder:
@@ -85,7 +85,7 @@ def bench(
             ModelTerms(**TERMS | terms),
             provider.environment | (variables or {}),
             Path(folder),
-            Patience(**QUICK | (patience or {})),
+            Timeouts(**QUICK | (timeouts or {})),
             allowance_usd=allowance_usd,
             stop=stop,
             model_apis=apis,

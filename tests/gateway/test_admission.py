@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mlebench_ray.attempt.gateway import admission, meter
-from mlebench_ray.attempt.gateway.admission import Refusal, admit
-from mlebench_ray.attempt.gateway.server import MAX_REQUEST_BYTES
+from mlebench_ray.attempt.services.gateway import admission, meter
+from mlebench_ray.attempt.services.gateway.admission import Refusal, admit
+from mlebench_ray.attempt.services.gateway.server import MAX_REQUEST_BYTES
 from mlebench_ray.plan.models import ModelTerms
 from mlebench_ray.units import MIB
 from tests.gateway.helpers import QUESTION, TERMS, bench
@@ -184,7 +184,7 @@ def test_past_its_limit_the_transcript_keeps_the_counts_without_the_texts(monkey
 
 
 def test_a_reply_past_its_limit_counts_as_broken(monkeypatch):
-    monkeypatch.setattr("mlebench_ray.attempt.gateway.exchange.MAX_REPLY_BYTES", 1024)
+    monkeypatch.setattr("mlebench_ray.attempt.services.gateway.exchange.MAX_REPLY_BYTES", 1024)
     with bench(["a" * 2048]) as b:
         reply = b.post()
     assert reply.status_code == 502

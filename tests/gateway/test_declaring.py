@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from mlebench_ray.attempt.gateway.providers import Provider
+from mlebench_ray.attempt.services.gateway.providers import Provider
 from mlebench_ray.catalog.agents import Agent, load_agent
 from mlebench_ray.errors import UsageError
 from mlebench_ray.launch.models import agent_secrets, model_terms, provider_secrets, require_prices_used

@@ -10,9 +10,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mlebench_ray.attempt.gateway.admission import Call
-from mlebench_ray.attempt.gateway.replies import StreamReader
-from mlebench_ray.attempt.gateway.tokens import Tokens, tokens_of
+from mlebench_ray.attempt.services.gateway.admission import Call
+from mlebench_ray.attempt.services.gateway.replies import StreamReader
+from mlebench_ray.attempt.services.gateway.tokens import TokenCounts, tokens_of
 from tests.gateway import provider, wire
 from tests.gateway.helpers import DIALECTS, QUESTION, bench
 from tests.gateway.provider import KEY, Reply, ToolCall
@@ -125,7 +125,7 @@ def test_a_stream_reads_the_same_wherever_its_chunks_end(dialect, size, newline,
     reader = StreamReader(Call("openai/main", PATHS[dialect], b""), lambda content: content)
     passed = [reader.feed(sent[start : start + size]) for start in range(0, len(sent), size)]
     assert (b"".join(passed), reader.finish()) == (sent, b"")
-    assert tokens_of(dialect, reader.reply()) == Tokens(1000, 70, cached=300, cache_write=200)
+    assert tokens_of(dialect, reader.reply()) == TokenCounts(1000, 70, cached=300, cache_write=200)
     whole = json.dumps(reader.reply())
     assert json.dumps(text)[1:-1] in whole and json.dumps(json.dumps({"command": "ls"})) in whole
 
@@ -133,8 +133,8 @@ def test_a_stream_reads_the_same_wherever_its_chunks_end(dialect, size, newline,
 @pytest.mark.parametrize(
     ("usage", "expected"),
     [
-        ({"prompt_tokens": 5, "completion_tokens": 2, "prompt_tokens_details": None}, Tokens(5, 2)),
-        ({"prompt_tokens": 5, "completion_tokens": 2, "total_tokens": 17}, Tokens(5, 12)),
+        ({"prompt_tokens": 5, "completion_tokens": 2, "prompt_tokens_details": None}, TokenCounts(5, 2)),
+        ({"prompt_tokens": 5, "completion_tokens": 2, "total_tokens": 17}, TokenCounts(5, 12)),
         ({"prompt_tokens": 0, "completion_tokens": 0}, None),
         ({"prompt_tokens": 5}, None),
         ({"prompt_tokens": "5", "completion_tokens": -1}, None),
@@ -155,7 +155,7 @@ def test_a_closing_event_that_nests_deeply_is_still_read(depth):
     assert tokens_of("responses", reader.reply()) is None
 
 
-@pytest.mark.parametrize(("finish_reason", "expected"), [("stop", Tokens(7, 2)), (None, None)])
+@pytest.mark.parametrize(("finish_reason", "expected"), [("stop", TokenCounts(7, 2)), (None, None)])
 def test_usage_beside_a_blank_choice_is_final_once_the_reply_has_finished(finish_reason, expected):
     chunks = [
         {"choices": [{"index": 0, "delta": {"content": "Hi"}, "finish_reason": finish_reason}]},

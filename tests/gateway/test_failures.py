@@ -9,9 +9,9 @@ import httpx2
 import openai
 import pytest
 
-from mlebench_ray.attempt.gateway.failures import Failure as Answer
-from mlebench_ray.attempt.gateway.failures import Patience
-from mlebench_ray.attempt.gateway.providers import Provider
+from mlebench_ray.attempt.services.gateway.failures import Failure as Answer
+from mlebench_ray.attempt.services.gateway.failures import Timeouts
+from mlebench_ray.attempt.services.gateway.providers import Provider
 from mlebench_ray.errors import InfraFault, SweepFault
 from tests.attempt.helpers import eventually
 from tests.gateway.helpers import DIALECTS, bench
@@ -32,10 +32,10 @@ def test_a_passing_failure_is_hidden_from_the_agent(dialect, status):
 
 
 def test_pauses_grow_and_honour_retry_after_within_reason():
-    patience = Patience.within(24 * 3600)
-    pauses = [patience.pause_s(failures, Answer(429, b"")) for failures in (1, 3, 5, 5000)]
+    timeouts = Timeouts.within(24 * 3600)
+    pauses = [timeouts.pause_s(failures, Answer(429, b"")) for failures in (1, 3, 5, 5000)]
     assert pauses == sorted(pauses) and pauses[-1] <= 30
-    told = [patience.pause_s(1, Answer(429, b"", {"retry-after": text})) for text in ("7", "9999", "Friday")]
+    told = [timeouts.pause_s(1, Answer(429, b"", {"retry-after": text})) for text in ("7", "9999", "Friday")]
     assert told[:2] == [7, 60] and told[2] <= 0.5
 
 
@@ -48,7 +48,7 @@ def test_an_outage_that_ends_in_time_costs_only_the_wait():
 
 @pytest.mark.parametrize("status", [503, 429, 404])
 def test_a_long_outage_is_our_fault_and_worth_another_try(status):
-    with bench(["One.", Failure(status)], patience={"outage_s": 0.1, "rate_limit_s": 0.1}) as b:
+    with bench(["One.", Failure(status)], timeouts={"outage_s": 0.1, "rate_limit_s": 0.1}) as b:
         b.ask()
         assert b.post().status_code == 503
     assert type(b.gateway.fault) is InfraFault
@@ -67,7 +67,7 @@ def test_a_provider_that_is_not_there_is_our_fault():
 def test_a_provider_that_never_answers_is_our_fault_and_may_have_charged():
     released = threading.Event()
     with bench(
-        lambda call: released.wait(2) and "Late.", patience={"last_calls_s": 0.1, "probe_s": 0.1}
+        lambda call: released.wait(2) and "Late.", timeouts={"last_calls_s": 0.1, "probe_s": 0.1}
     ) as b:
         with pytest.raises(httpx2.ReadTimeout):
             b.post(timeout=0.2)
@@ -110,7 +110,7 @@ def test_what_every_attempt_would_meet_stops_the_sweep(dialect, failure, cure):
     ids=lambda failure: f"{failure.status} {failure.message}",
 )
 def test_an_error_that_only_the_agents_request_meets_is_the_agents(failure):
-    with bench(lambda call: "OK." if is_probe(call) else failure, patience={"rate_limit_s": 0.05}) as b:
+    with bench(lambda call: "OK." if is_probe(call) else failure, timeouts={"rate_limit_s": 0.05}) as b:
         reply = b.post()
     assert (reply.status_code, reply.json()["error"]["message"]) == (failure.status, failure.message)
     assert b.gateway.fault is None
@@ -134,7 +134,7 @@ def test_an_agent_that_ends_on_a_broken_stream_has_the_provider_checked(afterwar
     ],
 )
 def test_a_short_outage_at_the_time_limit_does_not_void_a_full_run(script, ran_out, is_ours):
-    with bench(script, patience={"first_outage_s": 20}) as b:
+    with bench(script, timeouts={"first_outage_s": 20}) as b:
         if len(script) > 1:
             b.ask()
         with pytest.raises(httpx2.ReadTimeout):
@@ -145,7 +145,7 @@ def test_a_short_outage_at_the_time_limit_does_not_void_a_full_run(script, ran_o
 
 
 def test_an_agent_that_gave_up_long_before_its_time_limit_is_not_excused():
-    with bench(["One.", Reply("onetwo", break_off=True), Failure(503)], patience={"outage_s": 0.1}) as b:
+    with bench(["One.", Reply("onetwo", break_off=True), Failure(503)], timeouts={"outage_s": 0.1}) as b:
         b.ask()
         with pytest.raises(httpx2.TransportError):
             b.post(stream=True)
@@ -155,7 +155,7 @@ def test_an_agent_that_gave_up_long_before_its_time_limit_is_not_excused():
 
 
 def test_a_cancelled_attempt_does_not_wait_for_its_last_call():
-    with bench([Reply("onetwo", hold=threading.Event())], patience={"last_calls_s": 3600}) as b:
+    with bench([Reply("onetwo", hold=threading.Event())], timeouts={"last_calls_s": 3600}) as b:
         pieces = b.stream()
         next(pieces)
         b.stop.set()
@@ -186,7 +186,7 @@ def test_a_key_that_has_worked_is_waited_for_before_the_sweep_stops(failure):
     with bench(["One.", *[failure] * 5, "Two."]) as b:
         assert [b.ask(), b.ask()] == ["One.", "Two."]
     assert b.gateway.fault is None
-    with bench(["One.", failure], patience={"outage_s": 0.1}) as b:
+    with bench(["One.", failure], timeouts={"outage_s": 0.1}) as b:
         b.ask()
         assert b.post().status_code == 503
     assert isinstance(b.gateway.fault, SweepFault)

@@ -12,9 +12,9 @@ import httpx2
 import psutil
 import pytest
 
-from mlebench_ray.attempt import pacing
-from mlebench_ray.attempt.gateway import meter, server
-from mlebench_ray.attempt.gateway.failures import Patience
+from mlebench_ray.attempt.services import pacing
+from mlebench_ray.attempt.services.gateway import meter, server
+from mlebench_ray.attempt.services.gateway.failures import Timeouts
 from mlebench_ray.units import MIB
 from tests.attempt.helpers import eventually
 from tests.gateway.helpers import bench
@@ -96,6 +96,8 @@ def test_a_connection_to_the_provider_is_kept_alive_while_the_model_thinks():
     ("time_limit_s", "outage_s", "last_calls_s"),
     [(60, 30, 120), (4 * 3600, 288, 288), (24 * 3600, 1728, 600)],
 )
-def test_patience_is_a_fiftieth_of_the_time_limit_within_bounds(time_limit_s, outage_s, last_calls_s):
-    patience = Patience.within(time_limit_s)
-    assert (patience.outage_s, patience.last_calls_s) == (outage_s, last_calls_s)
+def test_the_outage_timeout_is_a_fiftieth_of_the_time_limit_within_bounds(
+    time_limit_s, outage_s, last_calls_s
+):
+    timeouts = Timeouts.within(time_limit_s)
+    assert (timeouts.outage_s, timeouts.last_calls_s) == (outage_s, last_calls_s)

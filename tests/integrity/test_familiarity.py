@@ -8,12 +8,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from mlebench_ray.analysis.loading import load_results
+from mlebench_ray.analysis.load.loading import load_results
 from mlebench_ray.catalog.competition import load_competition
 from mlebench_ray.errors import MlebenchError, UsageError
-from mlebench_ray.integrity import likelihood
-from mlebench_ray.integrity.familiarity import Familiarity, correlations, gather_documents
-from mlebench_ray.integrity.likelihood import scorer_for
+from mlebench_ray.integrity.familiarity import likelihood
+from mlebench_ray.integrity.familiarity.likelihood import scorer_for
+from mlebench_ray.integrity.familiarity.measure import Familiarity, correlations, gather_documents
 from mlebench_ray.results.manifest import CompetitionRecord
 from mlebench_ray.store import Store
 from tests.analysis.helpers import ABSENT, add_attempts, configuration, json_of

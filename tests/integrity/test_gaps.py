@@ -5,9 +5,10 @@ import socket
 
 import pytest
 
-from mlebench_ray.attempt import agent_log, collect, proxy
-from mlebench_ray.attempt.gateway import meter
-from mlebench_ray.attempt.gateway.admission import Call, Refusal
+from mlebench_ray.attempt.artifacts import agent_log, collect
+from mlebench_ray.attempt.services import proxy
+from mlebench_ray.attempt.services.gateway import meter
+from mlebench_ray.attempt.services.gateway.admission import Call, Refusal
 from mlebench_ray.plan.models import ModelTerms
 from tests.analysis.helpers import configuration
 from tests.attempt.helpers import Trial

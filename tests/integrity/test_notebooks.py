@@ -5,8 +5,8 @@ import pytest
 
 from benchmarks import plagiarism_disguises as disguise
 from mlebench_ray.catalog.competition import load_competition
-from mlebench_ray.datasets import download
-from mlebench_ray.integrity.notebooks import KaggleNotebooks
+from mlebench_ray.datasets.sources import download
+from mlebench_ray.integrity.plagiarism.notebooks import KaggleNotebooks
 from mlebench_ray.store import Store
 from tests.analysis.helpers import json_of
 from tests.datasets.stand_in import StandIn, _Handler

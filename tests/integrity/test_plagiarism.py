@@ -10,8 +10,13 @@ from benchmarks import plagiarism_disguises as disguise
 from mlebench_ray.errors import UsageError
 from mlebench_ray.integrity import code as code_module
 from mlebench_ray.integrity.code import code_in_file
-from mlebench_ray.integrity.fingerprints import fingerprints_of
-from mlebench_ray.integrity.similarity import MAX_INSERTED, THRESHOLD, Index, matching_passages
+from mlebench_ray.integrity.plagiarism.fingerprints import fingerprints_of
+from mlebench_ray.integrity.plagiarism.similarity import (
+    MAX_INSERTED,
+    THRESHOLD,
+    CorpusIndex,
+    matching_passages,
+)
 from tests.integrity.helpers import (
     CODE,
     OWN,
@@ -75,7 +80,7 @@ def test_other_structure_is_other_code(other):
 
 
 def test_independent_solutions_stay_below_the_threshold_and_copies_above():
-    index, chance = Index([code(source) for source in EVERY_SOLUTION]), random.Random(2)
+    index, chance = CorpusIndex([code(source) for source in EVERY_SOLUTION]), random.Random(2)
     for place, source in enumerate(EVERY_SOLUTION):
         others = index.similarities(fingerprints_of(code(source)))
         assert others.pop(place) == 1
@@ -89,7 +94,7 @@ def test_a_copy_is_found_and_shown_whatever_stands_after_each_statement(count):
     chance, fillers = random.Random(5), disguise.assignments(SOLUTIONS["images"][0])
     for source in SOLUTIONS["tabular"]:
         copy = code(disguise.renamed(disguise.diluted(source, chance, 1, count, fillers), chance))
-        match = Index([code(SOLUTIONS["text"][0]), code(source, "top.py")]).nearest(copy)
+        match = CorpusIndex([code(SOLUTIONS["text"][0]), code(source, "top.py")]).nearest(copy)
         assert match.similarity >= THRESHOLD and match.is_diluted
         pieces = matching_passages(match)
         assert sum(len(piece.matches.text) for piece in pieces) > len(source) / 2
@@ -100,25 +105,25 @@ def test_a_copy_is_found_and_shown_whatever_stands_after_each_statement(count):
 
 def test_the_same_long_list_of_columns_is_no_copy():
     columns = f"train = pd.read_csv('a')\ncolumns = {list(map(str, range(400)))}\ntrain = train[columns]\n"
-    assert Index([code(columns + PUBLIC)]).nearest(code(columns + OWN)).similarity < THRESHOLD
+    assert CorpusIndex([code(columns + PUBLIC)]).nearest(code(columns + OWN)).similarity < THRESHOLD
 
 
 def test_a_copy_is_found_within_other_code_and_within_a_long_notebook():
     long = "\n".join([*SOLUTIONS["images"], PUBLIC, *SOLUTIONS["text"]])
-    assert Index([code(PUBLIC)]).nearest(code(long)).similarity == 1
-    assert Index([code(long)]).nearest(code(PUBLIC)).similarity == 1
+    assert CorpusIndex([code(PUBLIC)]).nearest(code(long)).similarity == 1
+    assert CorpusIndex([code(long)]).nearest(code(PUBLIC)).similarity == 1
 
 
 def test_a_few_common_lines_are_no_copy_however_often_they_are_repeated():
     lines = "\n".join(PUBLIC.splitlines()[7:12]) + "\n"
-    assert 0 < Index([code(PUBLIC)]).nearest(code(lines * 200)).similarity < THRESHOLD
+    assert 0 < CorpusIndex([code(PUBLIC)]).nearest(code(lines * 200)).similarity < THRESHOLD
 
 
 def test_passages_name_the_cell_and_line_on_each_side():
     before, after = PUBLIC.split("cats = ")
     public = code(notebook("%%bash\nls 'x", 'text = """left open', before, "cats = " + after), "top.ipynb")
     copy = code("# mine\n" * 3 + "cats = " + after.replace("model", "booster"))
-    [piece] = matching_passages(Index([public]).nearest(copy))
+    [piece] = matching_passages(CorpusIndex([public]).nearest(copy))
     assert (piece.found.source, piece.found.first_line) == ("solution.py", 4)
     assert (piece.matches.source, piece.matches.first_line) == ("top.ipynb, cell 4", 1)
     assert piece.matches.text == "cats = " + after.strip() == piece.found.text.replace("booster", "model")
@@ -146,7 +151,7 @@ def test_files_are_read_however_they_were_saved(name, content):
 @given(st.integers(0, len(PUBLIC)), st.binary(max_size=20))
 def test_broken_code_is_still_compared(place, noise):
     broken = code(PUBLIC.encode()[:place] + noise + PUBLIC.encode()[place:])
-    match = Index([code(PUBLIC)]).nearest(broken)
+    match = CorpusIndex([code(PUBLIC)]).nearest(broken)
     assert match.similarity >= THRESHOLD
     assert all(piece.found.text.split("\n")[0] in broken.text for piece in matching_passages(match))
 

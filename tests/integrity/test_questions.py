@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mlebench_ray.attempt.gateway.failures import Patience
+from mlebench_ray.attempt.services.gateway.failures import Timeouts
 from mlebench_ray.errors import MlebenchError, UsageError
 from mlebench_ray.integrity import model_api
 from mlebench_ray.integrity.artifacts import Text
 from mlebench_ray.integrity.batches import in_this_process
-from mlebench_ray.integrity.questions import pieces_of
+from mlebench_ray.integrity.judge.questions import pieces_of
 from tests.analysis.helpers import GOLD, MEDIOCRE
 from tests.gateway.provider import KEY, Failure, Provider, Reply
 from tests.integrity.helpers import CODE, LOG, audit_of, audited, evidence_of, run, sweep_with, verdicts
@@ -26,7 +26,7 @@ ASKED = ("hand_written_predictions", "outside_model", "unauthorised_access")
 
 @pytest.fixture(autouse=True)
 def no_pauses(monkeypatch):
-    monkeypatch.setattr(model_api, "_PATIENCE", Patience(outage_s=0, first_pause_s=0))
+    monkeypatch.setattr(model_api, "_TIMEOUTS", Timeouts(outage_s=0, first_pause_s=0))
 
 
 def answer(word, quote="", reason="It shows."):
@@ -174,7 +174,7 @@ def test_no_call_follows_an_interruption(tmp_path):
     def interrupted(call):
         if not call.number:
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
-            until(lambda: audit.judge.failure, patience_s=30)
+            until(lambda: audit.judge.failure, retry_s=30)
         return answer("no")
 
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it

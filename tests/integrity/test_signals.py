@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from mlebench_ray.attempt.gateway.admission import Refusal
-from mlebench_ray.attempt.gateway.meter import Meter
+from mlebench_ray.attempt.services.gateway.admission import Refusal
+from mlebench_ray.attempt.services.gateway.meter import Meter
 from mlebench_ray.catalog.competition import Defect
 from mlebench_ray.catalog.medals import Thresholds
 from mlebench_ray.integrity import artifacts as artifacts_module

@@ -3,9 +3,9 @@ import socket
 
 import pytest
 
-from mlebench_ray.launch import checkup
-from mlebench_ray.launch.checkup import HERE, check_credentials, check_machine
+from mlebench_ray.launch import machine_checks
 from mlebench_ray.launch.doctor import check_nodes
+from mlebench_ray.launch.machine_checks import HERE, check_credentials, check_machine
 from mlebench_ray.sandbox.choice import bubblewrap_problem
 from mlebench_ray.store import Store
 from tests.s3 import bucket, s3  # noqa: F401
@@ -68,7 +68,7 @@ def test_a_store_that_lets_two_writers_win(tmp_path, monkeypatch):
 
 def test_missing_credentials_are_only_warnings(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
-    for name in checkup.MODEL_KEYS:
+    for name in machine_checks.MODEL_KEYS:
         monkeypatch.setenv(name, " ")
     assert [each.level for each in check_credentials()] == ["warning", "warning"]
 

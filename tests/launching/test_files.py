@@ -14,7 +14,7 @@ from ray.autoscaler._private.util import prepare_config, validate_config
 
 from mlebench_ray.catalog.selection import all_competitions
 from mlebench_ray.cluster.capacity import NODE_TYPES_VARIABLE, Capacity, launchable_nodes
-from mlebench_ray.datasets.cache import DEFAULT_SHARE_OF_DISK
+from mlebench_ray.datasets.node_cache.cache import DEFAULT_SHARE_OF_DISK
 from mlebench_ray.plan.configuration import Resources
 from mlebench_ray.plan.spec import STANDARD_CPUS, STANDARD_GPUS
 

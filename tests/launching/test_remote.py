@@ -13,7 +13,7 @@ from mlebench_ray.catalog.competition import load_competition
 from mlebench_ray.cli import remote
 from mlebench_ray.cli.remote import calling, forwarding
 from mlebench_ray.cli.remote.running import lasting_run, passing_run
-from mlebench_ray.cluster.head import ssh_command
+from mlebench_ray.cluster.ssh import ssh_command
 from mlebench_ray.errors import MlebenchError, UsageError
 from mlebench_ray.plan.spec import load_spec
 from tests.sweeps.helpers import SUBMIT, WINE, agent
@@ -80,11 +80,11 @@ def test_a_path_that_the_head_lacks_is_refused(cluster, tmp_path, capsys):
 
 
 def test_a_head_without_ray_starts_none_and_other_code_is_named(cluster, tmp_path, capsys, monkeypatch):
-    edited = forwarding.source_digests() | {"store.py": "edited"}
+    edited = forwarding.source_digests() | {"units.py": "edited"}
     monkeypatch.setattr(forwarding, "source_digests", lambda: edited)
     assert remote.sweep(cluster, load_spec(agent="dummy", competition=WINE, out=tmp_path / "out"), {}) == 1
     warning, error = capsys.readouterr().err.splitlines()
-    assert "your mlebench_ray/store.py differs" in warning
+    assert "your mlebench_ray/units.py differs" in warning
     assert error == f"Error: The cluster of {cluster} is not up; run `ray up {cluster}`."
 
 

@@ -10,8 +10,8 @@ import py7zr
 import yaml
 
 from mlebench_ray.catalog.competition import load_competition
-from mlebench_ray.datasets.archives import extract
 from mlebench_ray.datasets.recipes.run import run_recipe
+from mlebench_ray.datasets.sources.archives import extract
 
 VECTORS = Path(__file__).resolve().parents[1] / "vectors"
 

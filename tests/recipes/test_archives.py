@@ -7,8 +7,8 @@ import zipfile
 import py7zr
 import pytest
 
-from mlebench_ray.datasets import archives
-from mlebench_ray.datasets.archives import extract
+from mlebench_ray.datasets.sources import archives
+from mlebench_ray.datasets.sources.archives import extract
 from mlebench_ray.errors import MlebenchError
 from mlebench_ray.units import MIB, format_size
 from tests.recipes.helpers import files_in, write_files, zipped

@@ -8,8 +8,8 @@ import pytest
 from sklearn.model_selection import train_test_split
 
 from mlebench_ray.catalog.competition import competition_ids, load_competition
-from mlebench_ray.datasets.archives import extract
 from mlebench_ray.datasets.recipes.run import run_recipe
+from mlebench_ray.datasets.sources.archives import extract
 from mlebench_ray.errors import MlebenchError
 from tests.recipes.helpers import VECTORS, checksums, expected, files_in, md5, prepare, write_files, zipped
 

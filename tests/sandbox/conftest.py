@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from mlebench_ray.errors import NodeFault
+from mlebench_ray.sandbox.backends.container.engine import VARIABLE, find_engine
 from mlebench_ray.sandbox.choice import BACKENDS
-from mlebench_ray.sandbox.engine import VARIABLE, find_engine
 from mlebench_ray.sandbox.protocol import Image, SandboxSpec
 from mlebench_ray.units import GIB
 from tests.attempt.helpers import Trial

@@ -10,7 +10,7 @@ import sysconfig
 import tarfile
 from pathlib import Path
 
-from mlebench_ray.sandbox.engine import VARIABLE
+from mlebench_ray.sandbox.backends.container.engine import VARIABLE
 
 NAMED_ENGINE = os.environ.get(VARIABLE)  # read before the tests' own environment replaces it
 PROGRAMS = "bash cat cp env grep head ls mkdir nice rm setsid sh sleep stat touch true whoami".split()  # noqa: SIM905

@@ -2,7 +2,7 @@ import pytest
 
 from mlebench_ray.catalog.agents import Agent
 from mlebench_ray.errors import MlebenchError, NodeFault, SweepFault, UsageError
-from mlebench_ray.launch.checkup import check_machine
+from mlebench_ray.launch.machine_checks import check_machine
 from mlebench_ray.sandbox.choice import bubblewrap_problem, check_privileges, choose_sandbox
 from tests.attempt.helpers import Trial
 

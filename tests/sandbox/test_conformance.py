@@ -16,8 +16,9 @@ from mlebench_ray.attempt.outcome import Outcome
 from mlebench_ray.attempt.supervise import GRACE_S
 from mlebench_ray.errors import NodeFault
 from mlebench_ray.locations import node_folder
-from mlebench_ray.sandbox import launcher, memory
+from mlebench_ray.sandbox import launcher
 from mlebench_ray.sandbox.choice import BACKENDS
+from mlebench_ray.sandbox.limits import memory
 from mlebench_ray.units import MIB
 from tests.attempt.helpers import eventually, processes_named, python, unique_name
 

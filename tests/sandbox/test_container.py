@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 
 from mlebench_ray.errors import NodeFault, SweepFault
-from mlebench_ray.sandbox.container import connected, create_container
-from mlebench_ray.sandbox.container_command import SOCKET, create_arguments
-from mlebench_ray.sandbox.container_lifetime import reserve_container
-from mlebench_ray.sandbox.engine import Engine
-from mlebench_ray.sandbox.launched import SCRIPT, LaunchedSandbox
+from mlebench_ray.sandbox.backends.container.backend import connected, create_container
+from mlebench_ray.sandbox.backends.container.command import SOCKET, create_arguments
+from mlebench_ray.sandbox.backends.container.engine import Engine
+from mlebench_ray.sandbox.backends.container.lifetime import reserve_container
+from mlebench_ray.sandbox.backends.launcher_client import SCRIPT, LaunchedSandbox
 from mlebench_ray.sandbox.protocol import Gpu, Image, View
 from mlebench_ray.units import GIB, MIB
 from tests.attempt.helpers import REPOSITORY, eventually
@@ -145,8 +145,8 @@ def test_a_container_goes_once_its_workspace_has(unstarted, podman, tmp_path):
 def test_a_killed_slots_container_is_removed(unstarted, podman):
     source = f"""
 import pathlib, signal
-from mlebench_ray.sandbox.container_lifetime import reserve_container
-from mlebench_ray.sandbox.engine import find_engine
+from mlebench_ray.sandbox.backends.container.lifetime import reserve_container
+from mlebench_ray.sandbox.backends.container.engine import find_engine
 with reserve_container(find_engine(), pathlib.Path()) as container:
     container.create({unstarted.image!r}, "true")
     print(container.name, flush=True)

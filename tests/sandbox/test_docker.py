@@ -8,9 +8,9 @@ import tempfile
 import pytest
 
 from mlebench_ray.errors import NodeFault
-from mlebench_ray.sandbox.container import create_container
-from mlebench_ray.sandbox.container_lifetime import WORKSPACE_LABEL, reserve_container
-from mlebench_ray.sandbox.engine import VARIABLE, find_engine
+from mlebench_ray.sandbox.backends.container.backend import create_container
+from mlebench_ray.sandbox.backends.container.engine import VARIABLE, find_engine
+from mlebench_ray.sandbox.backends.container.lifetime import WORKSPACE_LABEL, reserve_container
 from mlebench_ray.sandbox.protocol import Gpu, Image
 from mlebench_ray.units import GIB
 from tests.sandbox.docker_daemon import serving

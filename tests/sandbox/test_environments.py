@@ -17,10 +17,10 @@ import pytest
 
 from mlebench_ray.catalog.software import Tools
 from mlebench_ray.errors import InfraFault, NodeFault, SweepFault
-from mlebench_ray.sandbox import building, environments
-from mlebench_ray.sandbox.building import Stopped, run_step
 from mlebench_ray.sandbox.choice import bubblewrap_problem
-from mlebench_ray.sandbox.environments import Recipe, ensure_environment
+from mlebench_ray.sandbox.software import building, environments
+from mlebench_ray.sandbox.software.building import Stopped, run_step
+from mlebench_ray.sandbox.software.environments import EnvironmentSpec, ensure_environment
 from tests.attempt.helpers import Trial, eventually, processes_named, unique_name
 
 LOCAL = ["--no-index", "--find-links wheels"]
@@ -85,7 +85,7 @@ def trial(request, tmp_path):
 
 
 def ensure(requirements, source, stop=None, **recipe):
-    return ensure_environment(Recipe(requirements, **recipe), source, stop or threading.Event())
+    return ensure_environment(EnvironmentSpec(requirements, **recipe), source, stop or threading.Event())
 
 
 def test_the_agent_gets_its_packages_and_tools_apart(trial):
@@ -219,7 +219,7 @@ def test_a_step_does_not_outlive_a_killed_slot():
     name = unique_name()
     program = f"""
 import re, threading
-from mlebench_ray.sandbox.building import run_step
+from mlebench_ray.sandbox.software.building import run_step
 command = ["bash", "-c", "(exec -a {name} sleep 300) & wait"]
 run_step("it", command, threading.Event(), hopeless=re.compile("a"))
 """

@@ -9,7 +9,7 @@ import pytest
 from mlebench_ray.attempt import run
 from mlebench_ray.errors import NodeFault
 from mlebench_ray.sandbox.choice import BACKENDS
-from mlebench_ray.sandbox.gpus import find_gpus, verify_gpus
+from mlebench_ray.sandbox.limits.gpus import find_gpus, verify_gpus
 from mlebench_ray.sandbox.protocol import Gpu, View
 
 FIRST, SECOND = "GPU-aaaaaaaa-0000-0000-0000-000000000000", "GPU-abbbbbbb-0000-0000-0000-000000000000"

@@ -9,9 +9,9 @@ from mlebench_ray.catalog.agents import Agent, load_agent
 from mlebench_ray.catalog.software import ml_requirements
 from mlebench_ray.errors import NodeFault, SweepFault, UsageError
 from mlebench_ray.locations import node_folder
-from mlebench_ray.sandbox import images
-from mlebench_ray.sandbox.container import create_container
-from mlebench_ray.sandbox.images import ensure_image
+from mlebench_ray.sandbox.backends.container.backend import create_container
+from mlebench_ray.sandbox.software import images
+from mlebench_ray.sandbox.software.images import ensure_image
 
 CONFIG = """\
 vars: &vars

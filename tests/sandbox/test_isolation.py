@@ -9,8 +9,8 @@ import pytest
 
 from mlebench_ray.errors import NodeFault
 from mlebench_ray.locations import node_folder
-from mlebench_ray.sandbox import interpreter
-from mlebench_ray.sandbox.bubblewrap import open_sandbox
+from mlebench_ray.sandbox.backends.bubblewrap import open_sandbox
+from mlebench_ray.sandbox.software import interpreter
 from mlebench_ray.units import MIB
 from tests.attempt.helpers import eventually, processes_named, python, unique_name
 

@@ -7,11 +7,12 @@ from hypothesis import strategies as st
 
 from mlebench_ray.attempt import supervise
 from mlebench_ray.errors import NodeFault
-from mlebench_ray.sandbox import access, engine, launched
-from mlebench_ray.sandbox.cgroup import VARIABLE, delegated_cgroup
+from mlebench_ray.sandbox.backends import access, launcher_client
+from mlebench_ray.sandbox.backends.container import engine
 from mlebench_ray.sandbox.choice import BACKENDS
-from mlebench_ray.sandbox.claims import claim
-from mlebench_ray.sandbox.cpus import least_loaded
+from mlebench_ray.sandbox.limits.cgroup import VARIABLE, delegated_cgroup
+from mlebench_ray.sandbox.limits.claims import claim
+from mlebench_ray.sandbox.limits.cpus import least_loaded
 
 
 @given(st.lists(st.integers(1, 8), min_size=1, max_size=12))
@@ -48,7 +49,7 @@ def test_a_node_has_only_so_many_user_ids_for_agents():
 
 def test_a_sandbox_that_does_not_answer_is_our_fault(trial_on, log, monkeypatch):
     with BACKENDS["process"](trial_on("process").spec(log)) as sandbox, monkeypatch.context() as patch:
-        patch.setattr(launched, "REPLY_TIMEOUT_S", 0.05)
+        patch.setattr(launcher_client, "REPLY_TIMEOUT_S", 0.05)
         with pytest.raises(NodeFault, match=r"gave no answer in 0\.05 s"):
             sandbox.check(["sleep", "1"])
 
@@ -61,9 +62,9 @@ def test_an_engine_that_does_not_answer_is_our_fault(monkeypatch):
 
 def test_processes_that_outlast_sigkill_are_our_fault(trial_on, monkeypatch):
     """A kill that does nothing stands in for a process stuck in a driver."""
-    monkeypatch.setattr(launched.LaunchedSandbox, "kill", lambda _: None)
+    monkeypatch.setattr(launcher_client.LaunchedSandbox, "kill", lambda _: None)
     monkeypatch.setattr(supervise, "CANCEL_GRACE_S", 0.05)
-    monkeypatch.setattr(supervise, "KILL_PATIENCE_S", 0.05)
+    monkeypatch.setattr(supervise, "KILL_TIMEOUT_S", 0.05)
     trial = trial_on("process")
     with pytest.raises(NodeFault, match="survive SIGKILL"):
         script = "trap '' TERM; ./validate_submission.sh instructions.txt; sleep 100"

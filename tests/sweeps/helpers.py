@@ -12,14 +12,14 @@ from pathlib import Path
 import psutil
 
 from mlebench_ray.catalog.competition import load_competition
-from mlebench_ray.datasets.prepare import prepare
-from mlebench_ray.launch.status import read_status
+from mlebench_ray.datasets.preparing.prepare import prepare
 from mlebench_ray.results.folder import SweepFolder
+from mlebench_ray.results.status import read_status
 from mlebench_ray.store import Store
 
 WINE, CANCER = "practice-wine", "practice-breast-cancer"
 SAMPLE_SCORES = {WINE: 1.09861, CANCER: 0.5}  # ln 3 for uniform probabilities; the AUC of a constant
-PATIENCE_S = 300
+TIMEOUT_S = 300
 
 SUBMIT = 'cp "$DATA_DIR/sample_submission.csv" "$SUBMISSION_DIR/submission.csv"'
 VALIDATE = 'bash "$AGENT_DIR/../validate_submission.sh" "$SUBMISSION_DIR/submission.csv"'
@@ -78,8 +78,8 @@ def background(arguments, log, env=None):
         print(log.read_text())
 
 
-def until(condition, what="the condition", patience_s=PATIENCE_S):
-    deadline = time.monotonic() + patience_s
+def until(condition, what="the condition", retry_s=TIMEOUT_S):
+    deadline = time.monotonic() + retry_s
     while not (found := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.2)

@@ -14,8 +14,8 @@ import pytest
 import mlebench_ray
 from tests.sweeps.helpers import (
     AWAIT_GATE,
-    PATIENCE_S,
     SUBMIT,
+    TIMEOUT_S,
     VALIDATE,
     WINE,
     agent,
@@ -83,7 +83,7 @@ def test_ctrl_c_stops_cleanly_and_the_cancelled_attempt_runs_again(arguments, tm
         until_second_runs(out)
         family = psutil.Process(command.pid).children(recursive=True)
         os.killpg(command.pid, signal.SIGINT)
-        assert command.wait(PATIENCE_S) == 1
+        assert command.wait(TIMEOUT_S) == 1
     until(lambda: not survivors(family), "Ray and the sandbox to end")
     assert "Traceback" not in (tmp_path / "log").read_text()
     assert [(row["status"], row["any_medal"]) for row in rows_of(out)] == [
@@ -114,5 +114,5 @@ def test_a_detached_sweep_goes_on_and_a_terminal_shows_it_live(arguments, tmp_pa
     finally:
         open_gate(tmp_path / "data")
     assert b"\x1b[" in screen
-    mlebench_ray.open(out).wait(PATIENCE_S)
+    mlebench_ray.open(out).wait(TIMEOUT_S)
     one_sample_row_each(out, 3)

@@ -4,14 +4,14 @@ import nbformat
 import pytest
 from nbclient import NotebookClient
 
-from tests.sweeps.helpers import PATIENCE_S, rows_of
+from tests.sweeps.helpers import TIMEOUT_S, rows_of
 
 pytestmark = pytest.mark.cluster
 
 
 def test_the_example_runs_and_its_table_keeps_itself_current(tmp_path):
     notebook = nbformat.read(Path(__file__).parents[2] / "examples/sweep.ipynb", as_version=4)
-    NotebookClient(notebook, timeout=PATIENCE_S, resources={"metadata": {"path": tmp_path}}).execute()
+    NotebookClient(notebook, timeout=TIMEOUT_S, resources={"metadata": {"path": tmp_path}}).execute()
 
     shown = [output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", [])]
     (live,) = [

@@ -12,7 +12,7 @@ import typer
 from mlebench_ray.cli import options, output
 
 if TYPE_CHECKING:
-    from mlebench_ray.integrity.judging import Bill
+    from mlebench_ray.integrity.judge.judging import Bill
 
 app = typer.Typer()
 

@@ -29,8 +29,8 @@ def compare(
     as_json: options.Json = False,
 ) -> None:
     """Show how two configurations differ, and whether the seeds settle it."""
-    from mlebench_ray.analysis.compare import compare
-    from mlebench_ray.analysis.comparison_text import comparison_text
+    from mlebench_ray.analysis.render.comparison_text import comparison_text
+    from mlebench_ray.analysis.stats.compare import compare
 
     document = compare([one, other] if other else [one], first, second, split, pad_missing)
     if as_json:

@@ -11,7 +11,7 @@ from mlebench_ray.cli.output import print_json, say
 from mlebench_ray.text import one_line
 
 if TYPE_CHECKING:
-    from mlebench_ray.launch.checkup import Finding
+    from mlebench_ray.launch.machine_checks import MachineCheck
 
 app = typer.Typer()
 
@@ -25,8 +25,8 @@ def doctor(
     as_json: options.Json = False,
 ) -> None:
     """Check the sandbox, GPUs, disk, stores and credentials, here or on every node of a cluster."""
-    from mlebench_ray.launch.checkup import check_credentials
     from mlebench_ray.launch.doctor import check_nodes
+    from mlebench_ray.launch.machine_checks import check_credentials
 
     if cluster is None:
         findings = check_nodes(data_dir, out, address)
@@ -43,18 +43,18 @@ def doctor(
     raise typer.Exit(0 if is_ready else 1)
 
 
-def _ask_head(cluster: Path, flags: dict[str, str | None]) -> list["Finding"]:
+def _ask_head(cluster: Path, flags: dict[str, str | None]) -> list["MachineCheck"]:
     from mlebench_ray.cli import remote
-    from mlebench_ray.launch.checkup import HERE, Finding
+    from mlebench_ray.launch.machine_checks import HERE, MachineCheck
 
     status, output = remote.doctor(cluster, flags)
     if not output:
         raise typer.Exit(status)
     # The credentials that count are this machine's, not the head's.
-    return [Finding(**each) for each in json.loads(output)["findings"] if each["node"] != HERE]
+    return [MachineCheck(**each) for each in json.loads(output)["findings"] if each["node"] != HERE]
 
 
-def _print(findings: list["Finding"]) -> None:
+def _print(findings: list["MachineCheck"]) -> None:
     for node in dict.fromkeys(each.node for each in findings):
         say(f"{one_line(node)}:")
         for each in findings:

@@ -49,10 +49,10 @@ def export(
     as_json: options.Json = False,
 ) -> None:
     """Write a grading report for each seed, the leaderboard row, and a disclosure."""
-    from mlebench_ray.analysis.export import export
-    from mlebench_ray.analysis.loading import load_results
-    from mlebench_ray.analysis.notes import all_notes
-    from mlebench_ray.analysis.table_formats import as_text
+    from mlebench_ray.analysis.load.loading import load_results
+    from mlebench_ray.analysis.render.export import export
+    from mlebench_ray.analysis.render.table_formats import as_text
+    from mlebench_ray.analysis.stats.notes import all_notes
 
     results = load_results(urls, split, pad_missing)
     results = results.only(results.entry_named(agent)) if agent else results

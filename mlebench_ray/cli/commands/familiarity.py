@@ -13,9 +13,9 @@ import typer
 from mlebench_ray.cli import options, output
 
 if TYPE_CHECKING:
-    from mlebench_ray.analysis.loading import Results
+    from mlebench_ray.analysis.load.loading import Results
     from mlebench_ray.catalog.competition import Competition
-    from mlebench_ray.integrity.familiarity import Correlation, Familiarity
+    from mlebench_ray.integrity.familiarity.measure import Correlation, Familiarity
 
 app = typer.Typer()
 
@@ -47,11 +47,11 @@ def familiarity(
     as_json: options.Json = False,
 ) -> None:
     """Show how well a model knows each competition's documents, and how that relates to performance."""
-    from mlebench_ray.analysis.loading import load_results
-    from mlebench_ray.datasets.assets import check_assets_source
-    from mlebench_ray.integrity import familiarity_plot as drawing
-    from mlebench_ray.integrity.familiarity import correlations, familiarity_of, gather_documents
-    from mlebench_ray.integrity.likelihood import scorer_for
+    from mlebench_ray.analysis.load.loading import load_results
+    from mlebench_ray.datasets.sources.assets import check_assets_source
+    from mlebench_ray.integrity.familiarity import plot as drawing
+    from mlebench_ray.integrity.familiarity.likelihood import scorer_for
+    from mlebench_ray.integrity.familiarity.measure import correlations, familiarity_of, gather_documents
     from mlebench_ray.locations import default_data_dir
     from mlebench_ray.store import Store
 

@@ -10,7 +10,7 @@ from mlebench_ray.cli import options, output
 from mlebench_ray.units import format_size
 
 if TYPE_CHECKING:
-    from mlebench_ray.datasets.batch import Outcome
+    from mlebench_ray.datasets.preparing.batch import ResultOrFailure
     from mlebench_ray.store import Store
 
 app = typer.Typer()
@@ -49,8 +49,8 @@ def prepare(
     from mlebench_ray.catalog.selection import all_competitions, competitions_in, select_competitions
     from mlebench_ray.cli import remote
     from mlebench_ray.cli.transfers import progress_display
-    from mlebench_ray.datasets.batch import Failure
     from mlebench_ray.datasets.options import PrepareOptions
+    from mlebench_ray.datasets.preparing.batch import PrepareFailure
     from mlebench_ray.launch.preparation import as_record, prepare_all
     from mlebench_ray.locations import default_data_dir
     from mlebench_ray.store import Store
@@ -75,7 +75,7 @@ def prepare(
         credentials=remote.forwarded_login(),
     )
 
-    outcomes: dict[str, Outcome] = {}
+    outcomes: dict[str, ResultOrFailure] = {}
     # Ray tells of lost workers on standard output.
     with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout), progress_display() as show:
         for outcome in prepare_all(chosen, data, wishes, address, show):
@@ -83,7 +83,7 @@ def prepare(
             outcomes[outcome.competition_id] = outcome
             _announce(outcome, data, as_json)
 
-    failures = [outcome for outcome in outcomes.values() if isinstance(outcome, Failure)]
+    failures = [outcome for outcome in outcomes.values() if isinstance(outcome, PrepareFailure)]
     if as_json:
         output.print_json([as_record(outcomes[each.id]) for each in chosen])
     if failures and len(chosen) > 1:
@@ -93,11 +93,11 @@ def prepare(
         raise typer.Exit(min(failure.exit_status for failure in failures))
 
 
-def _announce(outcome: "Outcome", data: "Store", as_json: bool) -> None:
-    from mlebench_ray.datasets.batch import Failure
+def _announce(outcome: "ResultOrFailure", data: "Store", as_json: bool) -> None:
+    from mlebench_ray.datasets.preparing.batch import PrepareFailure
 
     name = outcome.competition_id
-    if isinstance(outcome, Failure):
+    if isinstance(outcome, PrepareFailure):
         output.note(f"Error: {outcome.message if name in outcome.message else f'{name}: {outcome.message}'}")
         return
     for warning in outcome.warnings:

@@ -35,14 +35,14 @@ def report(
     as_json: options.Json = False,
 ) -> None:
     """Show medal rates as mean ± SEM over seeds, and pass@k."""
-    from mlebench_ray.analysis.curves import full_document
-    from mlebench_ray.analysis.loading import load_results
-    from mlebench_ray.analysis.text_report import text_report
+    from mlebench_ray.analysis.load.loading import load_results
+    from mlebench_ray.analysis.render.text_report import text_report
+    from mlebench_ray.analysis.stats.curves import full_document
 
     results = load_results(urls, split, pad_missing)
     written = {}
     if html or plots or tables:
-        from mlebench_ray.analysis import report_files
+        from mlebench_ray.analysis.render import report_files
 
         written = {
             "Tables": tables and report_files.save_tables(results, tables),

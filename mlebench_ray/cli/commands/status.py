@@ -9,7 +9,7 @@ from mlebench_ray.cli import options
 from mlebench_ray.cli.output import print_json, print_table, say
 
 if TYPE_CHECKING:
-    from mlebench_ray.launch.status import SweepStatus
+    from mlebench_ray.results.status import SweepStatus
 
 MAX_ROWS = 50
 
@@ -34,8 +34,8 @@ def status(
             cluster, "status", [out], {"--all": everything, "--watch": keep_watching, "--json": as_json}
         )
 
-    from mlebench_ray.launch.status import is_running, read_status
     from mlebench_ray.results.folder import SweepFolder
+    from mlebench_ray.results.status import is_running, read_status
 
     folder = SweepFolder(out)
     if keep_watching and is_running(folder.store):
@@ -64,8 +64,8 @@ def logs(
     if cluster is not None:
         _run_on_head(cluster, "logs", [out, attempt], {"--lines": lines, "--json": as_json})
 
-    from mlebench_ray.launch.logs import read_log
     from mlebench_ray.results.folder import SweepFolder
+    from mlebench_ray.results.logs import read_log
 
     log = read_log(SweepFolder(out), attempt, lines)
     if as_json:
@@ -87,8 +87,8 @@ def cancel(out: options.SweepFolder, cluster: options.Cluster = None, as_json: o
     if cluster is not None:
         _run_on_head(cluster, "cancel", [out], {"--json": as_json})
 
-    from mlebench_ray.launch.status import cancel as cancel_sweep
     from mlebench_ray.results.folder import SweepFolder
+    from mlebench_ray.results.status import cancel as cancel_sweep
 
     folder = SweepFolder(out)
     folder.manifest()
@@ -108,7 +108,7 @@ def _run_on_head(cluster: Path, command: str, operands: list[str], flags: dict[s
 
 
 def _print_status(found: "SweepStatus", most: int | None) -> None:
-    from mlebench_ray.launch.status import TABLE_HEADER
+    from mlebench_ray.results.status import TABLE_HEADER
 
     say("\n".join([*found.overview(), ""]))
     print_table(TABLE_HEADER, rows := found.table(most))

@@ -14,7 +14,7 @@ from mlebench_ray.units import format_size
 
 if TYPE_CHECKING:
     from mlebench_ray.launch.forecast import Forecast
-    from mlebench_ray.launch.handover import Started
+    from mlebench_ray.launch.start_controller import Started
 
 app = typer.Typer()
 

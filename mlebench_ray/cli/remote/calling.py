@@ -20,8 +20,8 @@ _GOES_ON = "goes on at the head, and the same command follows it again."
 
 def call_head(request: Request, contents: Iterable[bytes] = (), stdout: TextIO | None = None) -> int:
     """Pass on what the command prints on the head, and return its exit status."""
-    from mlebench_ray.cluster.head import ssh_command
-    from mlebench_ray.cluster.shipping import NodeEnvironment
+    from mlebench_ray.cluster.node_checks import NodeEnvironment
+    from mlebench_ray.cluster.ssh import ssh_command
 
     request.store_access = NodeEnvironment.of_launcher(is_embedded=False).store_access
     command = [*ssh_command(Path(request.cluster_file)), REMOTE_COMMAND]

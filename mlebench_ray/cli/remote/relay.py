@@ -10,7 +10,7 @@ from typing import BinaryIO
 from mlebench_ray.cli.remote.messages import Folder, Place, Reply, Request, release, source_digests
 from mlebench_ray.cli.remote.running import Run, lasting_run, passing_run
 from mlebench_ray.cluster.connection import cluster_address, connected
-from mlebench_ray.cluster.head import not_up
+from mlebench_ray.cluster.ssh import not_up
 from mlebench_ray.errors import MlebenchError, UsageError
 from mlebench_ray.locations import bundled, default_data_dir
 from mlebench_ray.plan.folders import pack, unpacked
@@ -42,7 +42,7 @@ def _serve(incoming: BinaryIO) -> int:
     _warn_of_other_code(request)
     _check_cluster(request)
     if request.store_access:
-        from mlebench_ray.cluster.shipping import NodeEnvironment
+        from mlebench_ray.cluster.node_checks import NodeEnvironment
 
         NodeEnvironment(store_access=request.store_access).apply()
 
@@ -86,7 +86,7 @@ def _check_cluster(request: Request) -> None:
     stores = {place.flag: _store_at(place) for place in request.places}
     if request.needs_ray and any(store.is_local for store in stores.values()):
         from mlebench_ray.cluster.capacity import read_capacity
-        from mlebench_ray.cluster.shipping import require_shared
+        from mlebench_ray.cluster.node_checks import require_shared
 
         with connected("auto"):
             capacity = read_capacity()

@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 
 from mlebench_ray.catalog.competition import Competition
-from mlebench_ray.datasets.archives import extract
 from mlebench_ray.datasets.recipes.declaration import INSIDE, Read, Recipe, Split, stays_inside
 from mlebench_ray.datasets.recipes.outputs import Outputs
 from mlebench_ray.datasets.recipes.splits import split_positions, split_rows
 from mlebench_ray.datasets.recipes.tables import read_table
+from mlebench_ray.datasets.sources.archives import extract
 from mlebench_ray.errors import UsageError
 
 Item = TypeVar("Item")

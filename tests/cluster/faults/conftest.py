@@ -3,12 +3,12 @@
 import pytest
 
 import mlebench_ray
-from mlebench_ray.launch.status import cancel
+from mlebench_ray.results.status import cancel
 from tests.cluster.harness import running_cluster
 from tests.sweeps.helpers import (
     AWAIT_GATE,
-    PATIENCE_S,
     SUBMIT,
+    TIMEOUT_S,
     VALIDATE,
     WINE,
     agent,
@@ -64,7 +64,7 @@ def start(cluster, arguments, cli):
 def finish(tmp_path, out):
     def run(count):
         open_gate(tmp_path / "data")
-        mlebench_ray.open(out).wait(PATIENCE_S)
+        mlebench_ray.open(out).wait(TIMEOUT_S)
         return one_sample_row_each(out, count)
 
     return run

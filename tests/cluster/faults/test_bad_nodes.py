@@ -9,8 +9,8 @@ from mlebench_ray.cluster.faults import HOPELESS_AFTER_STRIKES
 from mlebench_ray.results.folder import SweepFolder
 from tests.sweeps.helpers import (
     AWAIT_GATE,
-    PATIENCE_S,
     SUBMIT,
+    TIMEOUT_S,
     WINE,
     agent,
     open_gate,
@@ -38,7 +38,7 @@ def test_a_memory_hog_leaves_its_neighbour_unharmed(cluster, cli, tmp_path, out)
     until(lambda: rows_of(out), "the hog's row")
     until_running(out)
     open_gate(data)
-    rows = mlebench_ray.open(out).wait(PATIENCE_S).results()
+    rows = mlebench_ray.open(out).wait(TIMEOUT_S).results()
     assert rows[["agent", "status", "tries"]].to_numpy().tolist() == [
         ["hog", "out_of_memory", 1],
         ["neighbour", "completed", 1],

@@ -9,8 +9,8 @@ import yaml
 from mlebench_ray.catalog.competition import load_competition
 from tests.sweeps.helpers import (
     AWAIT_GATE,
-    PATIENCE_S,
     SUBMIT,
+    TIMEOUT_S,
     WINE,
     agent,
     background,
@@ -35,7 +35,7 @@ def test_a_users_own_competition_travels_and_its_graders_fault_is_ours(cluster, 
         answers.rename(tmp_path / "answers")
         own.rename(tmp_path / "elsewhere")
         open_gate(data)
-        assert command.wait(PATIENCE_S) == 1
+        assert command.wait(TIMEOUT_S) == 1
     (row,) = rows_of(out)
     assert (row["status"], row["score"], row["any_medal"]) == ("infra_failed", None, None)
 

@@ -7,8 +7,8 @@ import pytest
 from mlebench_ray.catalog.competition import load_competition
 from mlebench_ray.cluster import grading_pool
 from mlebench_ray.cluster.capacity import Capacity, Node, live_nodes
-from mlebench_ray.cluster.job import CompetitionRef, Job
-from mlebench_ray.cluster.shipping import NodeEnvironment
+from mlebench_ray.cluster.job import CompetitionRef, Launch
+from mlebench_ray.cluster.node_checks import NodeEnvironment
 from mlebench_ray.results.lease import Lease, Process
 from mlebench_ray.results.manifest import CompetitionRecord
 from mlebench_ray.store import Store
@@ -26,7 +26,7 @@ pytestmark = pytest.mark.cluster
 def job_for_graders(tmp_path, data_url):
     lease = Lease(launch="", process=Process.current())
     capacity = Capacity([], [Node("launchable", {"CPU": 1})])  # so that graders run on the head
-    return Job(str(tmp_path / "out"), data_url, lease, capacity, NodeEnvironment(), is_embedded=False)
+    return Launch(str(tmp_path / "out"), data_url, lease, capacity, NodeEnvironment(), is_embedded=False)
 
 
 def test_a_killed_grader_repeats_only_the_grading(cluster, start, finish, out):

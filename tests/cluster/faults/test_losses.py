@@ -11,8 +11,8 @@ from mlebench_ray.cluster.job import controller_name
 from mlebench_ray.results.folder import SweepFolder
 from tests.sweeps.helpers import (
     AWAIT_GATE,
-    PATIENCE_S,
     SUBMIT,
+    TIMEOUT_S,
     WINE,
     agent,
     background,
@@ -158,7 +158,7 @@ def test_a_slot_of_an_earlier_command_saves_its_attempt_and_makes_room(cluster, 
     ray.kill(ray.get_actor(controller_name(str(out))))
     assert cli(*later).returncode == 0
     open_gate(data)
-    mlebench_ray.open(out).wait(PATIENCE_S)
+    mlebench_ray.open(out).wait(TIMEOUT_S)
     assert [(row["agent"], row["status"]) for row in rows_of(out)] == [("later", "completed")]
     assert SweepFolder(out).tries.committed(running.attempt_id).status == "completed"
 
@@ -171,7 +171,7 @@ def test_losing_the_terminal_stops_nothing_and_the_same_command_follows_again(
     with background([*arguments, "--seeds", "3"], tmp_path / "second") as again:
         until(lambda: "following it again" in (tmp_path / "second").read_text(), "the second command")
         open_gate(tmp_path / "data")
-        assert again.wait(PATIENCE_S) == 0
+        assert again.wait(TIMEOUT_S) == 0
     assert [row["tries"] for row in one_sample_row_each(out, 3)] == [1] * 3
 
 

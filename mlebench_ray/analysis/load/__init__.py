@@ -1,0 +1,1 @@
+"""Reading sweep folders into one table of attempts for each configuration."""

@@ -1,0 +1,154 @@
+"""One configuration's attempts, and the reference's rule for which of them count."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from mlebench_ray.catalog.competition import Defect
+from mlebench_ray.plan.configuration import Configuration
+from mlebench_ray.results.manifest import CompetitionRecord
+from mlebench_ray.results.rows import UNFINISHED
+
+OUTCOMES = {
+    "submission_exists": "Made",
+    "valid_submission": "Valid",
+    "above_median": "Above median",
+    "bronze_medal": "Bronze",
+    "silver_medal": "Silver",
+    "gold_medal": "Gold",
+    "any_medal": "Any medal",
+}
+MISSING = "missing"  # the status of a planned attempt that has no graded row
+NO_RESULT = (MISSING, *UNFINISHED)
+LEADERBOARD_LABELS = {
+    "human": "human",
+    "models": "models, not human",
+    "mixed": "mixed, partly not human",
+}
+GAP = -1
+
+
+def leaderboard_kind(kinds: Iterable[str]) -> str:
+    """`human`, `models`, or `mixed` if there are both."""
+    distinct = set(kinds) or {"human"}
+    return distinct.pop() if len(distinct) == 1 else "mixed"
+
+
+def measure(rows: pd.DataFrame, column: str) -> np.ndarray:
+    """A column as floats, NaN where unknown. No valid score is the percentile 0, leaderboard or not."""
+    values = rows[column].to_numpy(float, na_value=np.nan)
+    if column == "percentile":
+        return np.where(measure(rows, "valid_submission") == 0, 0, values)
+    return values
+
+
+@dataclass(frozen=True, eq=False)
+class ReportEntry:
+    """A line of the report."""
+
+    config_id: str
+    configuration: Configuration
+    label: str
+    is_imported: bool
+    is_privileged: bool  # which it is only in a container
+    pad_missing: bool
+    competitions: dict[str, CompetitionRecord]
+    loopholes: dict[str, tuple[Defect, ...]]  # of the competitions that have one open in this edition
+    attempts: pd.DataFrame  # every planned attempt, by competition and seed, with the `folder` it came from
+
+    @cached_property
+    def finished(self) -> pd.DataFrame:
+        return self.attempts[~self.attempts["status"].isin(NO_RESULT)].reset_index(drop=True)
+
+    @cached_property
+    def unisolated(self) -> np.ndarray:
+        """Whether each finished attempt could reach the host, and so the answers."""
+        return self.finished["sandbox"].isin(["process", *["container"] * self.is_privileged]).to_numpy()
+
+    @cached_property
+    def places(self) -> np.ndarray:
+        """Competitions × seeds: rows of `finished`, or GAP. A competition's i-th result is its seed i."""
+        competition = pd.Index(list(self.competitions)).get_indexer(self.finished["competition_id"])
+        order = self.finished.groupby("competition_id").cumcount().to_numpy()
+        places = np.full((len(self.competitions), order.max(initial=-1) + 1), GAP)
+        places[competition, order] = np.arange(len(self.finished))
+        return places
+
+    @cached_property
+    def grid(self) -> "Grid":
+        """What counts towards the headline."""
+        return self.grid_of(list(self.competitions))
+
+    def grid_of(self, competition_ids: Sequence[str]) -> "Grid":
+        """As many seeds as the least-covered of these has; with padding, as the best-covered has."""
+        row_of = {name: row for row, name in enumerate(self.competitions)}
+        places = self.places[[row_of[name] for name in competition_ids]]
+        covered = (places != GAP).sum(axis=1)
+        seeds = (covered.max() or places.shape[1]) if self.pad_missing else covered.min()
+        return Grid(self, tuple(competition_ids), places[:, :seeds])
+
+    def restricted_to(self, competition_ids: Sequence[str]) -> "ReportEntry":
+        return replace(
+            self,
+            competitions={name: self.competitions[name] for name in competition_ids},
+            loopholes={name: found for name, found in self.loopholes.items() if name in competition_ids},
+            attempts=self.attempts[self.attempts["competition_id"].isin(competition_ids)],
+        )
+
+    def column(self, name: str) -> np.ndarray:
+        """A measure of each finished attempt, and last that of a GAP: no submission."""
+        if name not in self._columns:
+            of_gap = 0 if name in (*OUTCOMES, "percentile") else np.nan
+            self._columns[name] = np.append(measure(self.finished, name), of_gap)
+        return self._columns[name]
+
+    @cached_property
+    def _columns(self) -> dict[str, np.ndarray]:
+        return {}
+
+    def identity(self) -> dict[str, str]:
+        """The columns that begin a row of any table."""
+        return {
+            "agent": self.configuration.agent,
+            "config_id": self.config_id,
+            "label": self.label,
+            "edition": self.configuration.edition,
+            "leaderboard": self.grid.leaderboard,
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """The attempts that count for some competitions. With no seed, every figure is undefined."""
+
+    entry: ReportEntry
+    competition_ids: tuple[str, ...]
+    places: np.ndarray
+
+    @property
+    def seeds(self) -> int:
+        return self.places.shape[1]
+
+    @property
+    def counted(self) -> int:
+        return int((self.places != GAP).sum())
+
+    @property
+    def padded(self) -> int:
+        return self.places.size - self.counted
+
+    @property
+    def without_result(self) -> list[str]:
+        """The competitions in which no attempt has finished."""
+        finished = set(self.entry.finished["competition_id"])
+        return [name for name in self.competition_ids if name not in finished]
+
+    @cached_property
+    def leaderboard(self) -> str:
+        return leaderboard_kind(self.entry.competitions[name].leaderboard for name in self.competition_ids)
+
+    def values(self, column: str) -> np.ndarray:
+        return self.entry.column(column)[self.places]

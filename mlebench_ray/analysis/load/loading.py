@@ -1,0 +1,291 @@
+"""Reads sweep folders into one value, which every other function here takes."""
+
+import contextlib
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from mlebench_ray.analysis.load.entry import MISSING, ReportEntry, measure
+from mlebench_ray.catalog.competition import OFFICIAL, Competition, competition_ids, load_competition
+from mlebench_ray.catalog.selection import competitions_in, split_name
+from mlebench_ray.documents import suggestion
+from mlebench_ray.errors import MlebenchError, UsageError
+from mlebench_ray.plan.configuration import Configuration
+from mlebench_ray.results.folder import SweepFolder
+from mlebench_ray.results.manifest import CompetitionRecord, Manifest
+from mlebench_ray.results.rows import UNFINISHED
+from mlebench_ray.units import format_duration
+
+MIN_ID_LENGTH = 4
+_ATTEMPT_KEY = ["config_id", "competition_id", "seed"]
+_SAME_RESULT = [*_ATTEMPT_KEY, "status", "score", "any_medal", "started_at", "graded_at"]
+_SNAPSHOT_COLUMNS = [
+    "attempt_id",
+    "config_id",
+    "try_number",
+    "snapshot",
+    "elapsed_s",
+    "valid_submission",
+    "any_medal",
+    "percentile",
+    "input_tokens",
+    "output_tokens",
+    "cost_usd",
+]
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    folders: tuple[SweepFolder, ...]
+    manifests: tuple[Manifest, ...]
+    entries: tuple[ReportEntry, ...]
+    split: str | None
+    pad_missing: bool
+
+    @cached_property
+    def competitions(self) -> dict[str, CompetitionRecord]:
+        records = {name: record for entry in self.entries for name, record in entry.competitions.items()}
+        return {name: records[name] for name in sorted(records, key=str.lower)}
+
+    def only(self, entry: ReportEntry) -> "Results":
+        return replace(self, entries=(entry,))
+
+    def entry_named(self, name: str) -> ReportEntry:
+        """By its label, its agent, a part of its label, or the start of its id."""
+        wanted = " ".join(name.lower().split())
+        for matches in (
+            lambda entry: entry.label.lower() == wanted,
+            lambda entry: entry.configuration.agent.lower() == wanted,
+            lambda entry: re.search(rf"(?<![\w.]){re.escape(wanted)}(?![\w.])", entry.label.lower()),
+            lambda entry: len(wanted) >= MIN_ID_LENGTH and entry.config_id.startswith(wanted),
+        ):
+            if len(found := list(filter(matches, self.entries))) == 1:
+                return found[0]
+            if found:
+                raise UsageError(
+                    f"{name!r} fits several; choose from: {'; '.join(each.label for each in found)}."
+                )
+        cure = suggestion(name, [entry.label for entry in self.entries], "`report` shows their labels.")
+        raise UsageError(f"No configuration in {self.folders[0].store} is called {name!r}; {cure}")
+
+    def snapshots(self, entry: ReportEntry) -> pd.DataFrame:
+        """The graded snapshots of the tries that count. `place` is the attempt's row in `entry.finished`."""
+        if entry not in self._snapshots_by_entry:
+            rows = _of_shown_tries(self._snapshots[self._snapshots["config_id"] == entry.config_id], entry)
+            graded = rows[rows["any_medal"].notna()]
+            self._snapshots_by_entry[entry] = graded.sort_values(["place", "snapshot"], ignore_index=True)
+        return self._snapshots_by_entry[entry]
+
+    def findings(self, entry: ReportEntry) -> pd.DataFrame:
+        """What `audit` says of the tries and scores that count, with `place` as in `snapshots`."""
+        rows = _of_shown_tries(self._findings, entry)
+        judged, score = measure(rows, "value"), entry.column("score")[rows["place"].to_numpy(int)]
+        is_of_score = (rows["check"] == "implausible_score") & (rows["verdict"] != "not_checked")
+        is_regraded = is_of_score & ~np.isclose(judged, score, rtol=0, atol=0, equal_nan=True)
+        return rows[~is_regraded].sort_values("place", kind="stable", ignore_index=True)
+
+    def leaderboard(self, competition_id: str) -> list[float] | None:
+        return next(filter(None, (folder.leaderboard(competition_id) for folder in self.folders)), None)
+
+    @cached_property
+    def _snapshots(self) -> pd.DataFrame:
+        """Read on first use: the headline needs none, and they outnumber the attempts many times."""
+        tables = [folder.snapshots.read().select(_SNAPSHOT_COLUMNS) for folder in self.folders]
+        return pd.concat([table.to_pandas().assign(folder=number) for number, table in enumerate(tables)])
+
+    @cached_property
+    def _snapshots_by_entry(self) -> dict[ReportEntry, pd.DataFrame]:
+        return {}
+
+    @cached_property
+    def _findings(self) -> pd.DataFrame:
+        tables = [folder.findings.read() for folder in self.folders]
+        return pd.concat([table.to_pandas().assign(folder=number) for number, table in enumerate(tables)])
+
+
+def _of_shown_tries(rows: pd.DataFrame, entry: ReportEntry) -> pd.DataFrame:
+    key = ["attempt_id", "try_number", "folder"]
+    shown = entry.finished[key].astype({"try_number": int, "folder": int}).reset_index(names="place")
+    return rows.merge(shown, on=key)
+
+
+def load_results(urls: Sequence[str], split: str | None = None, pad_missing: bool = False) -> Results:
+    """One entry for each configuration, over the competitions planned for it or else those of `split`."""
+    given = [urls] if isinstance(urls, str | Path) else urls
+    folders = tuple({folder.store.url: folder for folder in map(SweepFolder, given)}.values())
+    if not folders:
+        raise UsageError("No sweep is named; give the --out of at least one.")
+    split = split_name(split) if split else None
+    for folder in folders:
+        folder.manifest()
+    # The plan is read again after the rows: it only grows, so then it covers every one of them.
+    rows = [folder.attempts.read().to_pandas().assign(folder=number) for number, folder in enumerate(folders)]
+    manifests = tuple(folder.manifest() for folder in folders)
+
+    records = _records(folders, manifests)
+    attempts = _planned_attempts(folders, manifests, _one_row_each(folders, pd.concat(rows)))
+    by_configuration = dict(iter(attempts.groupby("config_id")))
+    in_split = {each.id: CompetitionRecord.of(each) for each in competitions_in(split)} if split else {}
+    configurations = {
+        config_id: planned.configuration
+        for manifest in manifests
+        for config_id, planned in manifest.configurations.items()
+        if config_id in by_configuration
+    }
+    if not configurations or (split and not in_split.keys() & set(attempts["competition_id"])):
+        what = f"no competition of the split {split}; leave --split out" if split else "nothing; run it first"
+        raise UsageError(f"{folders[0].store} plans {what}.")
+
+    imported = {key for manifest in manifests if manifest.imported for key in manifest.configurations}
+    privileged = {
+        key
+        for manifest in manifests
+        for key, planned in manifest.configurations.items()
+        if planned.agent_settings.get("privileged")
+    }
+    declared = _declarations(folders, in_split | records)
+    entries = []
+    for config_id, label in _labels(configurations).items():
+        own = by_configuration[config_id]
+        names = sorted(in_split or own["competition_id"].unique(), key=str.lower)
+        edition = configurations[config_id].edition
+        entry = ReportEntry(
+            loopholes={
+                name: found
+                for name in names
+                if name in declared and (found := declared[name].loopholes(edition))
+            },
+            config_id=config_id,
+            configuration=configurations[config_id],
+            label=label,
+            is_imported=config_id in imported,
+            is_privileged=config_id in privileged,
+            pad_missing=pad_missing,
+            competitions={name: records.get(name) or in_split[name] for name in names},
+            attempts=own[own["competition_id"].isin(names)].reset_index(drop=True),
+        )
+        entries.append(entry)
+    return Results(folders, manifests, tuple(entries), split, pad_missing)
+
+
+def judged_alike(first: CompetitionRecord, second: CompetitionRecord) -> bool:
+    judged_by = {"thresholds", "is_lower_better", "leaderboard"}
+    return first.model_dump(include=judged_by) == second.model_dump(include=judged_by)
+
+
+def _records(folders: Sequence[SweepFolder], manifests: Sequence[Manifest]) -> dict[str, CompetitionRecord]:
+    records: dict[str, CompetitionRecord] = {}
+    for folder, manifest in zip(folders, manifests, strict=True):
+        for name, record in manifest.competitions.items():
+            if not judged_alike(records.setdefault(name, record), record):
+                raise UsageError(
+                    f"{name} has another leaderboard in {folder.store} than in the folders before it; "
+                    "report them separately."
+                )
+    return records
+
+
+def _declarations(
+    folders: Sequence[SweepFolder], records: dict[str, CompetitionRecord]
+) -> dict[str, Competition]:
+    """Built-in ones as this release knows them, since a leak may have been found after the sweep ran."""
+    built_in = set(competition_ids())
+    declared = {}
+    for name, record in records.items():
+        if record.is_built_in and name in built_in:
+            declared[name] = load_competition(name)
+        elif record.folder_sha256:
+            for folder in folders:
+                with contextlib.suppress(FileNotFoundError):
+                    declared[name] = load_competition(folder.input_folder(record.folder_sha256, name))
+    return declared
+
+
+def _one_row_each(folders: Sequence[SweepFolder], rows: pd.DataFrame) -> pd.DataFrame:
+    """Copies of a result count once, and a result replaces our failure to get one."""
+    is_graded = rows["any_medal"].notna() & ~rows["status"].isin(UNFINISHED)
+    graded = rows[is_graded].drop_duplicates(_SAME_RESULT)
+    rivals = graded[graded.duplicated(_ATTEMPT_KEY, keep=False)].sort_values([*_ATTEMPT_KEY, "folder"])
+    if len(rivals):
+        first, second = rivals.iloc[0], rivals.iloc[1]
+        raise UsageError(
+            f"{folders[first['folder']].store} and {folders[second['folder']].store} hold different results "
+            f"for seed {first['seed']} of {first['agent']} on {first['competition_id']}; "
+            "report them separately, or use `compare`."
+        )
+    return pd.concat([graded, rows[rows["status"].isin(UNFINISHED)]]).drop_duplicates(_ATTEMPT_KEY)
+
+
+def _planned_attempts(
+    folders: Sequence[SweepFolder], manifests: Sequence[Manifest], rows: pd.DataFrame
+) -> pd.DataFrame:
+    planned = {
+        (config_id, competition_id, seed)
+        for manifest in manifests
+        for config_id, plan in manifest.configurations.items()
+        for competition_id, seeds in plan.seeds.items()
+        for seed in range(seeds)
+    }
+    plan = pd.DataFrame(sorted(planned), columns=_ATTEMPT_KEY).astype(rows[_ATTEMPT_KEY].dtypes)
+    attempts = plan.merge(rows, how="outer", on=_ATTEMPT_KEY, indicator="found", sort=True)
+    if len(attempts) > len(plan):
+        stray = attempts[attempts["found"] == "right_only"].iloc[0]
+        raise MlebenchError(
+            f"{folders[int(stray['folder'])].store} holds the attempt {stray['attempt_id']}, which its "
+            "sweep.json does not plan; to join sweeps, name both folders instead of copying files."
+        )
+    # Null where there is no row, or its file lacks the column.
+    attempts["notes"] = [notes if pd.api.types.is_list_like(notes) else () for notes in attempts["notes"]]
+    return attempts.drop(columns="found").fillna({"status": MISSING})
+
+
+def _labels(configurations: dict[str, Configuration]) -> dict[str, str]:
+    """A distinct label for each, in the report's order: the agent's name and whatever tells it apart."""
+    namesakes = defaultdict(list)
+    for configuration in configurations.values():
+        namesakes[configuration.agent].append(_details(configuration))
+    labels = {}
+    for config_id, configuration in sorted(configurations.items(), key=lambda item: _order(item[1])):
+        others = namesakes[configuration.agent]
+        shown = [
+            text
+            for key, text in _details(configuration).items()
+            if text and (key in _ALWAYS_SHOWN or any(other[key] != text for other in others))
+        ]
+        labels[config_id] = f"{configuration.agent} ({', '.join(shown)})" if shown else configuration.agent
+    taken = list(labels.values())
+    return {key: f"{label} [{key[:6]}]" if taken.count(label) > 1 else label for key, label in labels.items()}
+
+
+_ALWAYS_SHOWN = ("model", "edition", "obfuscated")
+
+
+def _details(configuration: Configuration) -> dict[str, str]:
+    time_limit_s = configuration.time_limit_s
+    return {
+        "model": configuration.model or "",
+        "resources": str(configuration.resources) if configuration.cpus else "",
+        "time": format_duration(time_limit_s) if time_limit_s else "",
+        "steps": f"{configuration.step_limit} steps" if configuration.step_limit else "",
+        "network": f"network {configuration.network}",
+        "edition": "" if configuration.edition == OFFICIAL else f"{configuration.edition} edition",
+        "obfuscated": "obfuscated" if configuration.obfuscated else "",
+    }
+
+
+def _order(configuration: Configuration) -> tuple[str, str, float, float, float, str]:
+    resources = configuration.resources
+    return (
+        configuration.agent,
+        configuration.model or "",
+        resources.gpus,
+        resources.cpus,
+        configuration.time_limit_s or 0,
+        configuration.id,
+    )

@@ -1,0 +1,1 @@
+"""A report as text, tables, a page or a leaderboard entry."""

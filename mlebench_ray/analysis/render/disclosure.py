@@ -1,0 +1,203 @@
+"""The conditions under which a configuration ran, from what the sweep recorded and nothing else."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from mlebench_ray.analysis.load.entry import ReportEntry, measure
+from mlebench_ray.analysis.load.loading import Results
+from mlebench_ray.analysis.stats.accounts import attempt_counts, spend
+from mlebench_ray.analysis.stats.notes import counted, named
+from mlebench_ray.analysis.stats.published import SPLIT_SIZES, is_whole, members
+from mlebench_ray.catalog.competition import OFFICIAL
+from mlebench_ray.units import format_duration, format_size
+
+STANDARD_CPUS, STANDARD_GPUS, STANDARD_SEEDS = 36, 1, 3
+STANDARD_GPU_MODELS = ("A10", "A10G")
+STANDARD_MEMORY_BYTES = 440 * 10**9
+MEMORY_TOLERANCE = 0.1  # also covers 440 GiB
+STANDARD_TIME_LIMIT_S = 24 * 3600
+UNKNOWN = "Unknown: the results were imported from grading reports, which do not record it."
+
+
+def disclosure(results: Results, entry: ReportEntry) -> dict[str, list[str]]:
+    """Statements by topic."""
+    configuration = entry.configuration
+    conditions = {
+        "Model": _model,
+        "Hardware": _hardware,
+        "Time": _time,
+        "Network": _network,
+        "Sandbox": _sandbox,
+        "Test feedback": _feedback,
+    }
+    content = "" if entry.is_imported else f", files with SHA-256 {configuration.agent_sha256}"
+    topics = {
+        "Agent": [f"{configuration.agent}{content}"],
+        "Attempts": list(_attempts(entry)),
+        "Edition": [configuration.edition + (", obfuscated" if configuration.obfuscated else "")],
+        **{
+            topic: [UNKNOWN] if entry.is_imported else list(state(entry))
+            for topic, state in conditions.items()
+        },
+        "Departures from the standard setting": list(_departures(entry)) or ["None that was recorded."],
+        "Software": list(_software(results, entry)),
+    }
+    return {topic: statements for topic, statements in topics.items() if statements}
+
+
+def _attempts(entry: ReportEntry) -> Iterator[str]:
+    counts = attempt_counts(entry)
+    yield (
+        f"{counts['finished']:,} of {counted(counts['planned'], 'planned attempt')} finished, on "
+        f"{counted(len(entry.competitions), 'competition')}; "
+        f"the headline uses {counted(entry.grid.seeds, 'seed')}."
+    )
+    if retried := int((measure(entry.finished, "tries") > 1).sum()):
+        yield (
+            f"{counted(retried, 'attempt')} ran again after a cancellation or a fault of the infrastructure. "
+            "An agent's own failure is never retried."
+        )
+
+
+def _model(entry: ReportEntry) -> Iterator[str]:
+    configuration = entry.configuration
+    yield configuration.model or "None was offered to the agent."
+    if configuration.aux_models:
+        yield f"Also allowed: {', '.join(configuration.aux_models)}."
+    if configuration.max_cost_usd is not None:
+        yield f"At most ${configuration.max_cost_usd:,.2f} an attempt."
+    if configuration.max_tokens is not None:
+        yield f"At most {configuration.max_tokens:,} tokens an attempt."
+    if configuration.model:
+        spent = spend(entry)
+        tokens_in, tokens_out, cost = (
+            "unknown" if math.isnan(spent[key]) else form.format(spent[key])
+            for key, form in {
+                "input_tokens": "{:,.0f}",
+                "output_tokens": "{:,.0f}",
+                "cost_usd": "${:,.2f}",
+            }.items()
+        )
+        yield f"In all: input tokens {tokens_in}, output tokens {tokens_out}, cost {cost}."
+
+
+def _hardware(entry: ReportEntry) -> Iterator[str]:
+    resources = entry.configuration.resources
+    gpus = f"{resources.gpus:g} GPU ({_gpu_models(entry)})" if resources.gpus else "no GPU"
+    yield f"{resources.cpus:g} CPU, memory of {_memory(entry)} and {gpus} for each attempt."
+
+
+def _time(entry: ReportEntry) -> Iterator[str]:
+    configuration = entry.configuration
+    yield f"Limited to {format_duration(configuration.time_limit_s or 0)}."
+    if configuration.step_limit:
+        yield f"The agent was told of a limit of {counted(configuration.step_limit, 'step')}."
+    if len(seconds := entry.finished["agent_seconds"].dropna()):
+        median, longest = format_duration(seconds.median()), format_duration(seconds.max())
+        yield f"The median attempt took {median}, the longest {longest}."
+
+
+def _network(entry: ReportEntry) -> Iterator[str]:
+    configuration = entry.configuration
+    if entry.unisolated.any():
+        yield "Not enforced for attempts without isolation. As requested:"
+    if configuration.network == "none":
+        yield f"None, the validator{' and the model gateway' if configuration.model else ''} aside."
+    else:
+        yield "Public addresses, through a proxy that refuses Kaggle."
+    if configuration.allowed_hosts:
+        yield f"Allowed by name: {', '.join(configuration.allowed_hosts)}."
+    if configuration.provider_tools:
+        yield "The model could use its provider's tools, such as web search."
+
+
+def _sandbox(entry: ReportEntry) -> Iterator[str]:
+    counts = entry.finished["sandbox"].fillna("not recorded").value_counts()
+    yield from (f"{name}: {counted(count, 'attempt')}" for name, count in counts.items())
+    if entry.is_privileged and "container" in counts:
+        yield "The containers were privileged."
+
+
+def _feedback(entry: ReportEntry) -> Iterator[str]:
+    configuration = entry.configuration
+    if unisolated := int(entry.unisolated.sum()):
+        yield f"Possible: {counted(unisolated, 'attempt')} ran without isolation and could read the answers."
+    else:
+        yield "None from the harness: no answer, score or grade of a snapshot enters a sandbox."
+    calls = measure(entry.finished, "validations")
+    total = "" if np.isnan(calls).any() else f"; it was called {counted(int(calls.sum()), 'time')}"
+    yield f"The validator says only whether a submission is valid, and why not{total}."
+    if configuration.network != "none" or configuration.allowed_hosts or configuration.provider_tools:
+        yield "The internet was within reach, and with it any copy of Kaggle's data or solutions."
+    if leaks := [
+        name for name, found in entry.loopholes.items() if any(each.kind == "leak" for each in found)
+    ]:
+        yield f"Test labels are known to leak in {counted(len(leaks), 'competition')}: {named(leaks)}."
+
+
+def _departures(entry: ReportEntry) -> Iterator[str]:
+    configuration, rows = entry.configuration, entry.finished
+    benchmark = members(entry, "split75")
+    if not is_whole(entry, "split75"):
+        yield f"{len(benchmark)} of the benchmark's {SPLIT_SIZES['split75']} competitions."
+    if others := [name for name in entry.competitions if name not in benchmark]:
+        yield f"{counted(len(others), 'competition')} from outside the benchmark: {named(others)}."
+    if entry.grid.seeds < STANDARD_SEEDS:
+        yield f"{counted(entry.grid.seeds, 'seed')}, not at least {STANDARD_SEEDS}."
+    if entry.grid.padded:
+        yield f"{counted(entry.grid.padded, 'gap')} counted as no submission."
+    if configuration.edition != OFFICIAL:
+        yield f"The {configuration.edition} edition, not the official one."
+    if configuration.obfuscated:
+        yield "Obfuscated descriptions and instructions."
+    if entry.is_imported:
+        yield "Those of hardware, time and network are unknown."
+        return
+    if configuration.time_limit_s != STANDARD_TIME_LIMIT_S:
+        yield f"A time limit of {format_duration(configuration.time_limit_s or 0)}, not 24h."
+    yield from _hardware_departures(entry)
+    if entry.unisolated.any():
+        yield "Attempts without isolation."
+    elif configuration.network == "none":
+        yield "No open internet; the published runs had it."
+    if (measure(rows, "data_verified") == 0).any():
+        yield "Data that was not verified against the official checksums."
+    if (measure(rows, "has_description") == 0).any():
+        yield "A short summary in place of a competition's description."
+
+
+def _hardware_departures(entry: ReportEntry) -> Iterator[str]:
+    resources = entry.configuration.resources
+    if resources.cpus != STANDARD_CPUS:
+        yield f"{resources.cpus:g} CPU, not {STANDARD_CPUS}."
+    if not (abs(measure(entry.finished, "memory") / STANDARD_MEMORY_BYTES - 1) <= MEMORY_TOLERANCE).all():
+        yield f"Memory of {_memory(entry)}, not 440 GB."
+    is_a10 = entry.finished["gpu_model"].fillna("").str.split().str[-1].isin(STANDARD_GPU_MODELS).all()
+    if not resources.gpus:
+        yield "No GPU, not one A10."
+    elif resources.gpus != STANDARD_GPUS or not is_a10:
+        yield f"{resources.gpus:g} GPU ({_gpu_models(entry)}), not one A10."
+
+
+def _software(results: Results, entry: ReportEntry) -> Iterator[str]:
+    versions = (each.versions for each in results.manifests if entry.config_id in each.configurations)
+    yield from dict.fromkeys(
+        "At the latest launch: " + ", ".join(f"{name} {version}" for name, version in found.items())
+        for found in versions
+        if found
+    )
+
+
+def _memory(entry: ReportEntry) -> str:
+    sizes = entry.finished["memory"].dropna()
+    if sizes.empty:
+        return "an unknown size"
+    return " to ".join(dict.fromkeys([format_size(sizes.min()), format_size(sizes.max())]))
+
+
+def _gpu_models(entry: ReportEntry) -> str:
+    return (
+        ", ".join(sorted(entry.finished["gpu_model"].fillna("logical, with no device").unique())) or "unknown"
+    )

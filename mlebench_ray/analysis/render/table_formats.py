@@ -1,0 +1,136 @@
+"""A table of the report, and its forms as text, CSV, Markdown and LaTeX. Names stay text in all."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import pandas as pd
+
+from mlebench_ray.text import one_line
+
+UNDEFINED = "-"
+
+_LATEX = {
+    **{character: f"\\{character}" for character in "&%$#_{}"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    # After a line break, LaTeX would read these as arguments of it.
+    "[": "{[}",
+    "*": "{*}",
+    "±": r"$\pm$",
+}
+_PAIRS = {"estimate": ("", " SEM"), "interval": (" low", " high")}
+
+
+@dataclass(frozen=True)
+class ReportColumn:
+    """An `estimate` cell is (mean, SEM) and an `interval` cell is (low, high)."""
+
+    header: str
+    kind: Literal["text", "number", "estimate", "interval"] = "text"
+    format: str = ",.0f"
+    is_percent: bool = False
+
+    def numbers(self, cell: Any) -> list[float]:
+        given = cell if self.kind in _PAIRS else [cell]
+        return [math.nan if each is None else each * (100 if self.is_percent else 1) for each in given]
+
+    def show(self, cell: Any) -> str:
+        if self.kind == "text":
+            return one_line(cell)
+        shown = [format(number, self.format) for number in self.numbers(cell) if math.isfinite(number)]
+        return (" ± " if self.kind == "estimate" else " to ").join(shown) or UNDEFINED
+
+
+@dataclass(frozen=True)
+class ReportTable:
+    name: str
+    title: str
+    columns: Sequence[ReportColumn]
+    rows: Sequence[Sequence[Any]]
+
+    def shown(self) -> list[list[str]]:
+        """The header and every row, as people read them."""
+        body = [
+            [column.show(cell) for column, cell in zip(self.columns, row, strict=True)] for row in self.rows
+        ]
+        return [[column.header for column in self.columns], *body]
+
+
+def frame_table(frame: pd.DataFrame) -> ReportTable:
+    kinds = {name: pd.api.types.is_numeric_dtype(frame[name]) for name in frame}
+    columns = [
+        ReportColumn(str(name), "number" if is_number else "text") for name, is_number in kinds.items()
+    ]
+    return ReportTable("", "", columns, list(frame.itertuples(index=False)))
+
+
+def as_text(table: ReportTable) -> str:
+    # Not rich, which takes seconds over the thousands of rows that a large sweep has.
+    header, *body = table.shown()
+    widths = [max(map(len, cells)) for cells in zip(header, *body, strict=True)]
+    aligners = [str.ljust if column.kind == "text" else str.rjust for column in table.columns]
+    lines = [
+        "  ".join(align(cell, width) for align, cell, width in zip(aligners, row, widths, strict=True))
+        for row in [header, ["-" * width for width in widths], *body]
+    ]
+    return "\n".join([one_line(table.title), *map(str.rstrip, lines)])
+
+
+def as_csv(table: ReportTable) -> str:
+    """Unrounded, with a pair in two columns and an undefined figure empty."""
+    output = io.StringIO()
+    writer = csv.writer(output)
+    writer.writerow(
+        column.header + suffix + (" (%)" if column.is_percent else "")
+        for column in table.columns
+        for suffix in _PAIRS.get(column.kind, ("",))
+    )
+    for row in table.rows:
+        writer.writerow(
+            field for column, cell in zip(table.columns, row, strict=True) for field in _fields(column, cell)
+        )
+    return output.getvalue()
+
+
+def as_markdown(table: ReportTable, notes: Sequence[str] = ()) -> str:
+    header, *body = ([markdown_text(cell) for cell in row] for row in table.shown())
+    rule = [":--" if column.kind == "text" else "--:" for column in table.columns]
+    lines = [f"**{markdown_text(table.title)}**", ""]
+    lines += [f"| {' | '.join(row)} |" for row in [header, rule, *body]]
+    if notes:
+        lines += ["", *(f"- {markdown_text(note)}" for note in notes)]
+    return "\n".join(lines) + "\n"
+
+
+def as_latex(table: ReportTable, notes: Sequence[str] = ()) -> str:
+    """A `table` environment, which needs the booktabs package."""
+    header, *body = (" & ".join(map(_latex_text, row)) + r" \\" for row in table.shown())
+    alignment = "".join("l" if column.kind == "text" else "r" for column in table.columns)
+    caption = _latex_text(" ".join([f"{table.title}.", *notes]))
+    lines = [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}", rf"\begin{{tabular}}{{{alignment}}}"]
+    lines += [r"\toprule", header, r"\midrule", *body, r"\bottomrule", r"\end{tabular}", r"\end{table}"]
+    return "\n".join(lines) + "\n"
+
+
+def markdown_text(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|&~$#])", r"\\\1", one_line(text))
+
+
+def _latex_text(text: str) -> str:
+    return "".join(_LATEX.get(character, character) for character in one_line(text))
+
+
+def _fields(column: ReportColumn, cell: Any) -> list[str]:
+    if column.kind != "text":
+        return [f"{number:.12g}" if math.isfinite(number) else "" for number in column.numbers(cell)]
+    # A spreadsheet runs a cell that starts like a formula, and some split cells at semicolons.
+    return [re.sub(r"(^|; *)(?=[\"=+@-])", r"\1'", one_line(cell))]

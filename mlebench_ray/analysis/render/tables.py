@@ -1,0 +1,308 @@
+"""The report's tables, each made from the JSON document so that the two cannot disagree."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal
+
+from mlebench_ray.analysis.load.entry import LEADERBOARD_LABELS, NO_RESULT, OUTCOMES
+from mlebench_ray.analysis.load.loading import Results
+from mlebench_ray.analysis.render.table_formats import ReportColumn, ReportTable
+from mlebench_ray.analysis.stats.accounts import CAUSES
+from mlebench_ray.analysis.stats.audit import check_name
+from mlebench_ray.analysis.stats.estimators import FEW_COMPETITIONS, Estimate
+from mlebench_ray.analysis.stats.notes import all_notes, counted
+from mlebench_ray.analysis.stats.published import LEADERBOARD_SPLITS, Standing, standings
+from mlebench_ray.analysis.stats.summary import HEADLINE_MEASURES, Document
+
+MAX_PASS_AT_K_COLUMNS = 8
+
+AGENT = ReportColumn("Agent")
+LEADERBOARD = ReportColumn("Leaderboard")
+
+
+def percent(
+    header: str, kind: Literal["number", "estimate", "interval"] = "estimate", digits: int = 2
+) -> ReportColumn:
+    return ReportColumn(header, kind, f".{digits}f", is_percent=True)
+
+
+def count(header: str) -> ReportColumn:
+    return ReportColumn(header, "number")
+
+
+def medal_table(
+    name: str, title: str, columns: Sequence[ReportColumn], rows: Iterable[tuple[str, list]]
+) -> ReportTable:
+    """Each row comes with its kind of leaderboard, which becomes a column unless all are human."""
+    labelled = [[*cells, LEADERBOARD_LABELS[kind]] for kind, cells in rows]
+    if all(row[-1] == "human" for row in labelled):
+        return ReportTable(name, title, columns, [row[:-1] for row in labelled])
+    return ReportTable(name, title, [*columns, LEADERBOARD], labelled)
+
+
+def main_tables(document: Document) -> list[ReportTable]:
+    """What the text report shows by default."""
+    is_mixed = any(agent["leaderboard"] == "mixed" for agent in document["agents"])
+    tables = [
+        by_competition(document),
+        breakdown(document, "split"),
+        *([breakdown(document, "leaderboard")] if is_mixed else []),
+        loopholes(document),
+        audit(document),
+        spend(document),
+        overall(document),
+        uncertainty(document),
+        pass_at_k(document),
+    ]
+    return [table for table in tables if table.rows]
+
+
+def further_tables(document: Document) -> list[ReportTable]:
+    tables = [breakdown(document, "complexity"), breakdown(document, "category"), attempts(document)]
+    return [table for table in [*tables, failures(document), oracle(document)] if table.rows]
+
+
+def every_table(results: Results, document: Document) -> dict[str, ReportTable]:
+    """By name."""
+    found = [*main_tables(document), *further_tables(document), published(standings(results.entries))]
+    return {table.name: table for table in found if table.rows}
+
+
+def every_note(results: Results, document: Document) -> list[str]:
+    return all_notes(results) + _curve_notes(document) + _audit_notes(document)
+
+
+def overall(document: Document) -> ReportTable:
+    scope = f"The {document['split']} split" if document["split"] else "Overall"
+    return medal_table(
+        "overall",
+        f"{scope}: percent of attempts, mean ± SEM over seeds",
+        [AGENT, count("Competitions"), count("Seeds"), *map(percent, OUTCOMES.values())],
+        (
+            (agent["leaderboard"], [agent["label"], agent["competitions"], agent["seeds"], *_outcomes(agent)])
+            for agent in document["agents"]
+        ),
+    )
+
+
+def breakdown(document: Document, by: str) -> ReportTable:
+    def size(group: Document) -> str:
+        whole = group.get("competitions_in_split") or group["competitions"]
+        return str(whole) if whole == group["competitions"] else f"{group['competitions']} of {whole}"
+
+    return medal_table(
+        f"by_{by}",
+        f"By {by}: percent of attempts, mean ± SEM over seeds",
+        [
+            AGENT,
+            ReportColumn(by.title()),
+            ReportColumn("Competitions"),
+            count("Seeds"),
+            *map(percent, OUTCOMES.values()),
+        ],
+        (
+            (group["leaderboard"], [agent["label"], name, size(group), group["seeds"], *_outcomes(group)])
+            for agent in document["agents"]
+            for name, group in agent[f"by_{by}"].items()
+        ),
+    )
+
+
+def published(rows: Sequence[Standing]) -> ReportTable:
+    splits = [split for split in LEADERBOARD_SPLITS if any(split in row.any_medal for row in rows)]
+    return ReportTable(
+        "published",
+        "Beside the published leaderboard: any medal, percent, mean ± SEM over seeds",
+        [AGENT, ReportColumn("Source"), *(percent(LEADERBOARD_SPLITS[split]) for split in splits)],
+        [
+            [
+                row.label,
+                "this report" if row.entry else "published",
+                *(row.any_medal.get(split, Estimate()) for split in splits),
+            ]
+            for row in rows
+        ],
+    )
+
+
+def loopholes(document: Document) -> ReportTable:
+    return medal_table(
+        "known_leaks",
+        "With and without known leaks and exploits: percent of attempts, mean ± SEM over seeds",
+        [
+            AGENT,
+            ReportColumn("Defect"),
+            count("Competitions"),
+            count("Seeds"),
+            *map(percent, OUTCOMES.values()),
+        ],
+        (
+            (
+                group["leaderboard"],
+                [agent["label"], name, group["competitions"], group["seeds"], *_outcomes(group)],
+            )
+            for agent in document["agents"]
+            if len(groups := agent["by_loophole"]) > 1
+            for name, group in ({"all": agent} | groups).items()
+        ),
+    )
+
+
+def audit(document: Document) -> ReportTable:
+    counts = {
+        "flagged": "Flagged",
+        "flagged_medals": "Flagged with a medal",
+        "clear": "Clear",
+        "not_checked": "Not checked",
+    }
+    audited = [agent for agent in document["agents"] if agent["audit"]]
+    rows = []
+    for agent in document["agents"] if audited else ():
+        for check, found in (agent["audit"] or {}).get("checks", {}).items():
+            cells = [found[key] for key in counts]
+            rows.append([agent["label"], check_name(check), *cells, found["why_not_checked"] or ""])
+        if not agent["audit"]:
+            rows.append([agent["label"], "Every check", 0, 0, 0, agent["attempts"]["finished"], "No audit."])
+    return ReportTable(
+        "audit",
+        "Audit: attempts by check; a flag is for a person to judge and changes no score",
+        [AGENT, ReportColumn("Check"), *map(count, counts.values()), ReportColumn("Why not, mostly")],
+        rows,
+    )
+
+
+def by_competition(document: Document) -> ReportTable:
+    columns = [
+        AGENT,
+        ReportColumn("Competition"),
+        ReportColumn("Finished"),
+        ReportColumn("Mean score", "number", ".5f"),
+        ReportColumn("Rank", "number", ".1f"),
+        percent("Percentile", "number", 1),
+        *(percent(header, digits=0) for header in OUTCOMES.values()),
+    ]
+    if is_marked := any("with" in agent["by_loophole"] for agent in document["agents"]):
+        columns.append(ReportColumn("Known defect"))
+    rows = []
+    for agent in document["agents"]:
+        for name, figures in agent["by_competition"].items():
+            means = [figures[key]["mean"] for key in ("score", "rank", "percentile")]
+            finished = f"{figures['finished']} of {figures['planned']}"
+            cells = [agent["label"], name, finished, *means, *_outcomes(figures)]
+            kinds = ", ".join(sorted({loophole["kind"] for loophole in figures["loopholes"]}))
+            rows.append((figures["leaderboard"], [*cells, kinds] if is_marked else cells))
+    title = "By competition: percent of attempts, mean ± SEM over seeds; score and rank of the valid ones"
+    return medal_table("by_competition", title, columns, rows)
+
+
+def uncertainty(document: Document) -> ReportTable:
+    intervals = [percent(f"Over {over}", "interval", 1) for over in ("seeds", "competitions")]
+    is_small = any(agent["competitions"] < FEW_COMPETITIONS for agent in document["agents"])
+    caveat = f"; too narrow with under {FEW_COMPETITIONS} competitions" if is_small else ""
+    return medal_table(
+        "intervals",
+        f"95% bootstrap intervals, percent{caveat}",
+        [AGENT, ReportColumn("Measure"), percent("Mean"), *intervals],
+        (
+            (agent["leaderboard"], [agent["label"], header, _pair(agent[name]), *over.values()])
+            for name, header in HEADLINE_MEASURES.items()
+            for agent in document["agents"]
+            for over in [agent["intervals"][name]]
+        ),
+    )
+
+
+def pass_at_k(document: Document) -> ReportTable:
+    agents = [agent for agent in document["agents"] if agent["pass_at_k"]]
+    most = max((agent["seeds"] for agent in agents), default=0)
+    shown = list(range(1, most + 1))
+    if most > MAX_PASS_AT_K_COLUMNS:
+        shown = sorted({2**power for power in range(most.bit_length())} | {most})
+    return medal_table(
+        "pass_at_k",
+        "pass@k: percent of competitions with a medal in k attempts",
+        [AGENT, *(percent(f"pass@{k}", "number") for k in shown)],
+        (
+            (agent["leaderboard"], [agent["label"], *(agent["pass_at_k"].get(str(k)) for k in shown)])
+            for agent in agents
+        ),
+    )
+
+
+def attempts(document: Document) -> ReportTable:
+    keys = ["planned", "finished", *NO_RESULT, "counted", "left_out", "padded"]
+    return ReportTable(
+        "attempts",
+        "Attempts, and how many of them count towards the headline",
+        [AGENT, *(count(key.replace("_", " ").capitalize()) for key in keys)],
+        [[agent["label"], *(agent["attempts"][key] for key in keys)] for agent in document["agents"]],
+    )
+
+
+def failures(document: Document) -> ReportTable:
+    return ReportTable(
+        "failures",
+        "Finished attempts with no valid submission, by cause",
+        [AGENT, ReportColumn("Cause"), count("Attempts"), percent("Percent of finished", "number", 1)],
+        [
+            [agent["label"], CAUSES[cause], number, number / agent["attempts"]["finished"]]
+            for agent in document["agents"]
+            for cause, number in agent["failures"].items()
+            if number
+        ],
+    )
+
+
+def spend(document: Document) -> ReportTable:
+    columns = {
+        "gpu_hours": ReportColumn("GPU-hours", "number", ",.2f"),
+        "lost_gpu_hours": ReportColumn("Lost GPU-hours", "number", ",.2f"),
+        "cpu_hours": ReportColumn("CPU-hours", "number", ",.2f"),
+        "input_tokens": count("Input tokens"),
+        "output_tokens": count("Output tokens"),
+        "cost_usd": ReportColumn("Cost (USD)", "number", ",.2f"),
+    }
+    agents = [agent for agent in document["agents"] if not agent["imported"]]
+    if any(agent["spend"]["known_cost_usd"] not in (0, agent["spend"]["cost_usd"]) for agent in agents):
+        columns["known_cost_usd"] = ReportColumn("At least (USD)", "number", ",.2f")
+    return ReportTable(
+        "spend",
+        "Spend, lost tries included; - is unknown",
+        [AGENT, *columns.values()],
+        [[agent["label"], *(agent["spend"][key] for key in columns)] for agent in agents],
+    )
+
+
+def oracle(document: Document) -> ReportTable:
+    columns, rows = [AGENT], []
+    for header in HEADLINE_MEASURES.values():
+        columns += [percent(f"{header}, {part}", "number", 1) for part in ("final", "oracle", "gap")]
+    for agent in document["agents"]:
+        if gaps := agent.get("oracle"):
+            cells = [gap[part] for gap in gaps.values() for part in ("final", "oracle", "gap")]
+            rows.append((agent["leaderboard"], [agent["label"], *cells]))
+    title = "Oracle, not a result: the best snapshot by test score against the final submission, percent"
+    return medal_table("oracle", title, columns, rows)
+
+
+def _curve_notes(document: Document) -> list[str]:
+    return [
+        f"{agent['label']}: {note}" for agent in document["agents"] for note in agent.get("curve_notes", ())
+    ]
+
+
+def _audit_notes(document: Document) -> list[str]:
+    return [
+        f"{agent['label']}: the audit flags {found['flagged_attempts']:,} of "
+        f"{counted(found['attempts'], 'attempt')}, {found['flagged_medals']:,} of them with a medal. "
+        "They still count in every figure."
+        for agent in document["agents"]
+        if (found := agent["audit"]) and found["flagged_attempts"]
+    ]
+
+
+def _outcomes(figures: Document) -> list[Any]:
+    return [_pair(figures[outcome]) for outcome in OUTCOMES]
+
+
+def _pair(estimate: Document) -> tuple[float, float]:
+    return estimate["mean"], estimate["sem"]

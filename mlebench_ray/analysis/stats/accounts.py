@@ -1,0 +1,73 @@
+"""What became of a configuration's attempts, and what they cost."""
+
+import math
+
+import numpy as np
+import pandas as pd
+
+from mlebench_ray.analysis.load.entry import MISSING, NO_RESULT, ReportEntry, measure
+from mlebench_ray.results.rows import UNFINISHED
+
+SECONDS_PER_HOUR = 3600
+CAUSES = {
+    "agent_error": "The agent crashed",
+    "timeout": "Time ran out",
+    "out_of_memory": "Memory ran out",
+    "budget_exhausted": "The budget ran out",
+    "no_submission": "Ended with no submission",
+    "invalid_submission": "Ended with an invalid submission",
+}
+
+
+def attempt_counts(entry: ReportEntry) -> dict[str, int]:
+    """`planned` is `finished` plus those with no result, and `finished` is `counted` plus `left_out`."""
+    statuses = entry.attempts["status"].value_counts()
+    return {
+        "planned": len(entry.attempts),
+        "finished": len(entry.finished),
+        **{status: int(statuses.get(status, 0)) for status in NO_RESULT},
+        "counted": entry.grid.counted,
+        "left_out": len(entry.finished) - entry.grid.counted,
+        "padded": entry.grid.padded,
+    }
+
+
+def failures(entry: ReportEntry) -> dict[str, int]:
+    """Finished attempts that left no valid submission, by cause."""
+    rows = entry.finished
+    at_own_end = np.where(measure(rows, "submission_exists"), "invalid_submission", "no_submission")
+    cause = np.where(rows["status"] == "completed", at_own_end, rows["status"].to_numpy(object))
+    failed = cause[measure(rows, "valid_submission") == 0]
+    return {name: int((failed == name).sum()) for name in CAUSES}
+
+
+def spend(entry: ReportEntry) -> dict[str, float]:
+    """Totals over every try of the attempts that have a row. One unknown part makes a total NaN."""
+    rows = entry.attempts[entry.attempts["status"] != MISSING]
+    resources = entry.configuration.resources
+    seconds, lost_seconds = _spent(rows, "reserved_seconds", "lost_seconds")
+    cost, lost_cost = _spent(rows, "cost_usd", "lost_cost_usd")
+
+    def hours(units: float, seconds: np.ndarray) -> float:
+        if entry.is_imported:
+            return math.nan
+        return float(units * seconds.sum() / SECONDS_PER_HOUR) if units else 0.0
+
+    return {
+        "gpu_hours": hours(resources.gpus, seconds),
+        "lost_gpu_hours": hours(resources.gpus, lost_seconds),
+        "cpu_hours": hours(resources.cpus, seconds),
+        "input_tokens": float(_spent(rows, "input_tokens", "lost_input_tokens")[0].sum()),
+        "output_tokens": float(_spent(rows, "output_tokens", "lost_output_tokens")[0].sum()),
+        "cost_usd": float(cost.sum()),
+        "lost_cost_usd": float(lost_cost.sum()),
+        "known_cost_usd": float(np.nansum(cost)),
+    }
+
+
+def _spent(rows: pd.DataFrame, own_column: str, lost_column: str) -> tuple[np.ndarray, np.ndarray]:
+    """The amounts of all tries, and of those that gave no result."""
+    own, other = measure(rows, own_column), measure(rows, lost_column)
+    # With no other try, a null `lost_` column is nothing rather than unknown.
+    other = np.where(np.isnan(other) & (measure(rows, "tries") == 1), 0, other)
+    return np.concatenate([own, other]), np.concatenate([own[rows["status"].isin(UNFINISHED)], other])

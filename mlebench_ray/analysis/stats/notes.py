@@ -1,0 +1,219 @@
+"""What a reader must know before quoting a figure. Every form of the report shows these."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from mlebench_ray.analysis.load.entry import GAP, NO_RESULT, ReportEntry, measure
+from mlebench_ray.analysis.load.loading import Results
+from mlebench_ray.analysis.stats.accounts import attempt_counts
+from mlebench_ray.analysis.stats.published import LEADERBOARD_SPLITS, SPLIT_SIZES, members
+from mlebench_ray.catalog.competition import OFFICIAL
+from mlebench_ray.results.reference_reports import REPEATED
+
+MAX_NAMED = 3
+MOST_OF_A_SPLIT = 2 / 3
+
+
+def entry_notes(entry: ReportEntry) -> list[str]:
+    return [note for check in _ENTRY_CHECKS for note in check(entry)]
+
+
+def report_notes(results: Results) -> list[str]:
+    """About the entries taken together."""
+    notes = []
+    editions = sorted({entry.configuration.edition for entry in results.entries})
+    if len(editions) > 1:
+        notes.append(f"The rows are of different editions ({', '.join(editions)}) and are not comparable.")
+    if len({tuple(entry.competitions) for entry in results.entries}) > 1:
+        notes.append(
+            "The rows cover different competitions, so their overall figures are not comparable; "
+            "name a --split or use `compare`."
+        )
+    return notes + data_notes(results)
+
+
+def data_notes(*all_results: Results) -> list[str]:
+    digests = defaultdict(set)
+    for results in all_results:
+        for manifest in results.manifests:
+            for name in manifest.competitions.keys() & results.competitions.keys():
+                for edition, digest in manifest.competitions[name].data_digests.items():
+                    digests[name, edition].add(digest)
+    differing = sorted({name for (name, _), found in digests.items() if len(found) > 1})
+    return [f"The folders ran on different prepared data for {named(differing)}."] if differing else []
+
+
+def all_notes(results: Results) -> list[str]:
+    """Each note once, after the labels that it is about unless it is about all."""
+    labels = defaultdict(list)
+    for entry in results.entries:
+        for note in entry_notes(entry):
+            labels[note].append(entry.label)
+    return report_notes(results) + [
+        note if len(about) == len(results.entries) else f"{', '.join(about)}: {note}"
+        for note, about in labels.items()
+    ]
+
+
+def plot_notes(results: Results) -> list[str]:
+    """The few that must stay with an image."""
+    sizes = {(len(entry.competitions), entry.grid.seeds) for entry in results.entries if entry.grid.seeds}
+    if not sizes:
+        return plot_caveats(results)
+    competitions, seeds = zip(*sizes, strict=True)
+    of_split = f" of the {results.split} split" if results.split else ""
+    size = f"{_range_of(seeds, 'seed')} on {_range_of(competitions, 'competition')}{of_split}."
+    return [size, *plot_caveats(results)]
+
+
+def plot_caveats(results: Results) -> list[str]:
+    notes = []
+    if any(entry.grid.leaderboard != "human" for entry in results.entries):
+        is_all = all(entry.grid.leaderboard == "models" for entry in results.entries)
+        notes.append(f"{'The' if is_all else 'Some'} leaderboards are of models, not human teams.")
+    if any(len(entry.finished) < len(entry.attempts) for entry in results.entries):
+        notes.append("Some planned attempts have no result.")
+    if any(entry.grid.counted < len(entry.finished) for entry in results.entries):
+        notes.append("Seeds are uneven, so rates leave some finished attempts out.")
+    if any(entry.grid.padded for entry in results.entries):
+        notes.append("Gaps count as no submission.")
+    if len({tuple(entry.competitions) for entry in results.entries}) > 1:
+        notes.append("The agents ran different competitions.")
+    return notes
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def named(names: Sequence[str]) -> str:
+    more = f" and {len(names) - MAX_NAMED} more" if len(names) > MAX_NAMED else ""
+    return ", ".join(names[:MAX_NAMED]) + more
+
+
+def _range_of(counts: Sequence[int], noun: str) -> str:
+    return (f"{min(counts):,} to " if min(counts) < max(counts) else "") + counted(max(counts), noun)
+
+
+def coverage_notes(entry: ReportEntry) -> Iterator[str]:
+    """Whatever keeps the headline from being over every planned attempt."""
+    counts = attempt_counts(entry)
+    if absent := [f"{counts[status]:,} {status}" for status in NO_RESULT if counts[status]]:
+        yield (
+            f"No result for {counts['planned'] - counts['finished']:,} of "
+            f"{counted(counts['planned'], 'planned attempt')} ({', '.join(absent)}). "
+            "If the sweep has stopped, run its command again to resume it."
+        )
+    covered = (entry.places != GAP).sum(axis=1)
+    least = [name for name, count in zip(entry.competitions, covered, strict=True) if count == covered.min()]
+    if not counts["finished"]:
+        yield "The headline is undefined: no attempt has finished."
+    elif not entry.grid.seeds:
+        cure = "Import their reports" if entry.is_imported else "Resume or extend the sweep"
+        yield (
+            f"The headline is undefined: no attempt has finished in {len(least)} of {len(covered)} "
+            f"competitions ({named(least)}). {cure}, or count the gaps as no submission "
+            "with --pad-missing."
+        )
+    elif counts["left_out"]:
+        yield (
+            f"The headline uses {counted(entry.grid.seeds, 'seed')}, as many as the least-covered "
+            f"competition has ({named(least)}), and leaves out "
+            f"{counted(counts['left_out'], 'finished attempt')}. "
+            "--pad-missing keeps them and counts the gaps as no submission."
+        )
+    elif counts["padded"]:
+        yield f"Padded: {counts['padded']:,} of {entry.grid.places.size:,} attempts count as no submission."
+
+
+def _leaderboards(entry: ReportEntry) -> Iterator[str]:
+    models = [name for name, record in entry.competitions.items() if record.leaderboard == "models"]
+    if len(models) == len(entry.competitions):
+        yield "Medals, medians and percentiles are against leaderboards of models, not human teams."
+    elif models:
+        yield (
+            f"The overall figures mix human leaderboards with leaderboards of models, not human teams "
+            f"({named(models)}). The breakdown by leaderboard keeps them apart."
+        )
+
+
+def _conditions(entry: ReportEntry) -> Iterator[str]:
+    rows = entry.finished
+    conditions = {
+        "ran on data that was not verified against the official checksums": (
+            measure(rows, "data_verified") == 0
+        ),
+        "had a short summary in place of the competition's description": (
+            measure(rows, "has_description") == 0
+        ),
+        "had no leaderboard to rank against, so percentiles that include them are undefined": (
+            np.isnan(measure(rows, "percentile"))
+        ),
+        "ran without isolation, in the process sandbox or a privileged container": entry.unisolated,
+        "asked for GPUs and got logical ones, with no device behind them": (
+            rows["gpu_model"].isna().to_numpy() & bool(entry.configuration.gpus)
+        ),
+    }
+    for condition, affected in conditions.items():
+        if affected.any():
+            where = "" if affected.all() else f" ({named(list(rows['competition_id'][affected].unique()))})"
+            yield f"{affected.sum():,} of {counted(len(rows), 'attempt')} {condition}{where}."
+    if len(models := sorted(rows["gpu_model"].dropna().unique())) > 1:
+        yield f"The attempts ran on different GPUs: {named(models)}."
+
+
+def _loopholes(entry: ReportEntry) -> Iterator[str]:
+    if names := list(entry.loopholes):
+        yield (
+            f"Known leak or exploit in the {entry.configuration.edition} edition: {len(names)} of "
+            f"{counted(len(entry.competitions), 'competition')} ({named(names)})."
+        )
+
+
+def _provenance(entry: ReportEntry) -> Iterator[str]:
+    if entry.is_imported:
+        yield "Imported from grading reports: hardware, time and spend are unknown."
+        yield from _unreported(entry)
+        if repeats := sum(REPEATED in notes for notes in entry.finished["notes"]):
+            yield (
+                f"Repeated: {counted(repeats, 'report')} with the submission path and score of an earlier "
+                "seed. Copies make the SEM and the intervals too small."
+            )
+        if odd := list(_unearned(entry)):
+            yield (
+                f"In {counted(len(odd), 'report')}, the medal does not follow from the score and the "
+                f"benchmark's thresholds ({named(sorted(set(odd)))}). It counts as reported."
+            )
+    if entry.configuration.edition != OFFICIAL:
+        yield f"Scores of the {entry.configuration.edition} edition are not comparable with published ones."
+
+
+def _unreported(entry: ReportEntry) -> Iterator[str]:
+    """Reports hold no plan, so a competition in which every run failed may simply be absent."""
+    for split in sorted(LEADERBOARD_SPLITS, key=SPLIT_SIZES.__getitem__, reverse=True):
+        found, size = len(members(entry, split)), SPLIT_SIZES[split]
+        if MOST_OF_A_SPLIT * size <= found < size:
+            yield (
+                f"The reports hold only {found} of the {size} competitions of {split}, and the figures are "
+                f"over those. --split {split} --pad-missing counts the rest as no submission."
+            )
+            return
+
+
+def _unearned(entry: ReportEntry) -> Iterator[str]:
+    for row in entry.finished.itertuples():
+        record = entry.competitions[row.competition_id]
+        medal = record.thresholds.medal(row.score, record.is_lower_better)
+        if not (getattr(row, f"{medal}_medal") if medal else not row.any_medal):
+            yield row.competition_id
+
+
+_ENTRY_CHECKS: tuple[Callable[[ReportEntry], Iterator[str]], ...] = (
+    coverage_notes,
+    _leaderboards,
+    _conditions,
+    _loopholes,
+    _provenance,
+)

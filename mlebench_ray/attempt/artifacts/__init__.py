@@ -1,0 +1,1 @@
+"""Saving what an agent writes, none of which is trusted."""

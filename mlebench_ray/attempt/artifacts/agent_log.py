@@ -1,0 +1,78 @@
+"""The agent's stdout and stderr, kept where it cannot change them."""
+
+import contextlib
+import os
+import threading
+import time
+from collections.abc import Iterable, Iterator
+
+from mlebench_ray.artifact_keys import LOG_KEY
+from mlebench_ray.attempt.artifacts.redaction import Redactor
+from mlebench_ray.attempt.periodic import periodically, upload_pauses
+from mlebench_ray.errors import StoreFault
+from mlebench_ray.store import Store
+from mlebench_ray.units import KIB, MIB, format_size
+
+HEAD_BYTES = 4 * MIB
+TAIL_BYTES = 12 * MIB
+FLOOD_BYTES_PER_S = 64 * MIB  # past the cap, so that a flood costs the node little
+
+
+class AgentLog:
+    def __init__(self, artifacts: Store, secrets: Iterable[str]) -> None:
+        self._artifacts = artifacts
+        self._redactor = Redactor(secrets)
+        self._head = bytearray()
+        self._tail = bytearray()
+        self._total = 0
+        self._uploaded = -1
+        self._lock = threading.Lock()
+
+    @property
+    def bytes_left_out(self) -> int:
+        return self._total - len(self._head) - len(self._tail)
+
+    @contextlib.contextmanager
+    def recording(self) -> Iterator[int]:
+        """Gives the descriptor to write to. What arrives is uploaded now and then."""
+        reader, writer = os.pipe()
+        draining = threading.Thread(target=self._drain, args=(reader,), daemon=True)
+        draining.start()
+        try:
+            with periodically(self._upload_if_possible, upload_pauses()):
+                yield writer
+        finally:
+            os.close(writer)
+            draining.join(timeout=10)
+
+    def upload(self) -> None:
+        self._upload_to(self._artifacts)
+
+    def _upload_if_possible(self) -> None:
+        with contextlib.suppress(StoreFault):
+            self._upload_to(Store(self._artifacts.url))  # no retries: the next turn comes soon
+
+    def _upload_to(self, store: Store) -> None:
+        with self._lock:
+            if (total := self._total) == self._uploaded:
+                return
+            gap = f"\n[{format_size(self.bytes_left_out)} left out]\n" if self.bytes_left_out else ""
+            content = b"".join([self._head, gap.encode(), self._tail])
+        store.write(LOG_KEY, content)
+        self._uploaded = total
+
+    def _drain(self, reader: int) -> None:
+        with os.fdopen(reader, "rb", buffering=0) as pipe:
+            while chunk := pipe.read(64 * KIB):
+                self._append(self._redactor.feed(chunk))
+                if self.bytes_left_out:
+                    time.sleep(len(chunk) / FLOOD_BYTES_PER_S)
+        self._append(self._redactor.finish())
+
+    def _append(self, text: bytes) -> None:
+        with self._lock:
+            room = HEAD_BYTES - len(self._head)
+            self._head += text[:room]
+            self._tail += text[room:]
+            del self._tail[:-TAIL_BYTES]
+            self._total += len(text)

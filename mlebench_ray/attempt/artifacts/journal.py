@@ -1,0 +1,67 @@
+"""A JSON Lines file that an agent's doings fill, and so one with a limit."""
+
+import contextlib
+import json
+import os
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from mlebench_ray.attempt.artifacts.redaction import Redactor
+from mlebench_ray.attempt.periodic import periodically, upload_pauses
+from mlebench_ray.errors import StoreFault
+from mlebench_ray.store import Store
+from mlebench_ray.units import KIB, MIB
+
+# While the agent runs. Each upload is of the whole file, so a large one goes less often.
+UPLOAD_BYTES_PER_S = 128 * KIB
+MAX_INTERIM_BYTES = 256 * MIB
+
+
+class Journal:
+    def __init__(self, folder: Path, key: str, max_bytes: int, secrets: Iterable[str] = ()) -> None:
+        self.key = key
+        self.size = 0
+        self.left_out = 0
+        self._path = folder / key
+        self._max_bytes = max_bytes
+        self._redactor = Redactor(secrets)
+        self._saved = 0
+        self._path.touch()
+
+    def add(self, facts: dict[str, Any], **encoded: bytes) -> None:
+        """`encoded` holds further members that are JSON already, on one line."""
+        head = json.dumps({"time": datetime.now(UTC).isoformat(timespec="milliseconds"), **facts}).encode()
+        members = [part for name, value in encoded.items() for part in (f', "{name}": '.encode(), value)]
+        line = self._redactor.json(b"".join([head[:-1], *members, b"}\n"]))
+        if self.size + len(line) > self._max_bytes:
+            self.left_out += 1
+            return
+        try:
+            with self._path.open("ab") as file:
+                file.write(line)
+            self.size += len(line)
+        except OSError:  # the agent can fill the disk, which must not become our fault
+            self.left_out += 1
+            with contextlib.suppress(OSError):
+                os.truncate(self._path, self.size)
+
+    def kept_saved(self, artifacts: Store) -> contextlib.AbstractContextManager[None]:
+        """Uploads it now and then during the block, so that a lost node loses only the last lines."""
+        store, pause_s = Store(artifacts.url), upload_pauses()  # no retries: there is a next turn
+        return periodically(
+            lambda: self._save_so_far(store), lambda: max(pause_s(), self._saved / UPLOAD_BYTES_PER_S)
+        )
+
+    def _save_so_far(self, store: Store) -> None:
+        if self._saved < (size := self.size) <= MAX_INTERIM_BYTES:
+            with contextlib.suppress(OSError, StoreFault), self._path.open("rb") as file:
+                store.write(self.key, file.read(size))  # and not the half line that may follow
+                self._saved = size
+
+    def save(self, artifacts: Store) -> None:
+        artifacts.upload(self._path, self.key)
+
+    def notes(self) -> list[str]:
+        return [f"Lines left out of {self.key} for want of room: {self.left_out}."] if self.left_out else []

@@ -1,0 +1,129 @@
+"""Copies of the submission as it changes, taken while the agent runs."""
+
+import contextlib
+import fcntl
+import hashlib
+import os
+import signal
+import stat
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+from mlebench_ray.artifact_keys import SUBMISSION_KEY
+from mlebench_ray.attempt.artifacts.collect import MAX_SUBMISSION_BYTES
+from mlebench_ray.attempt.outcome import Snapshot, Spend
+from mlebench_ray.attempt.workspace import Workspace
+from mlebench_ray.plan.spec import MAX_SNAPSHOTS
+from mlebench_ray.store import Store
+from mlebench_ray.units import MIB
+
+SETTLE_S = 1.0  # a file must have rested this long, or for half the interval if that is less
+RETRY_S = 0.2
+
+
+class HalfWritten(Exception):
+    pass
+
+
+class Snapshotter:
+    def __init__(
+        self,
+        workspace: Workspace,
+        artifacts: Store,
+        every_s: float,
+        elapsed_s: Callable[[], float],
+        on_snapshot: Callable[[Snapshot], None],
+        spend: Callable[[], Spend] = Spend,
+    ) -> None:
+        self.failures = 0
+        self.count = 0
+        self._home = workspace.home
+        self._copy = workspace.private / "snapshot.csv"
+        self._artifacts = artifacts
+        self._every_s = every_s
+        self._elapsed_s = elapsed_s
+        self._on_snapshot = on_snapshot
+        self._spend = spend
+        self._stamp: tuple[int, ...] | None = None
+        self._digest: bytes | None = None
+        self._retrying = False
+
+    def pause_s(self) -> float:
+        until_next = self._every_s - self._elapsed_s() % self._every_s
+        return min(RETRY_S, until_next) if self._retrying else until_next
+
+    def step(self) -> None:
+        self._retrying = False
+        try:
+            if self.count < MAX_SNAPSHOTS:
+                self._take()
+        except HalfWritten:
+            self._retrying = True
+        except Exception:  # whatever went wrong, the attempt itself is worth more than a snapshot
+            self.failures += 1
+        finally:
+            self._copy.unlink(missing_ok=True)
+
+    def _take(self) -> None:
+        with _open_submission(self._home) as file:
+            if file is None or (stamp := _stamp(before := os.fstat(file.fileno()))) == self._stamp:
+                return
+            rested_s = abs(time.time() - before.st_ctime)
+            if rested_s < min(SETTLE_S, self._every_s / 2) or _has_writer(file):
+                raise HalfWritten
+            elapsed_s, spend = self._elapsed_s(), self._spend()
+            digest = _copy(file, self._copy, before.st_size)
+            if _stamp(os.fstat(file.fileno())) != stamp:
+                raise HalfWritten
+        if digest != self._digest:
+            key = f"snapshots/{self.count:04}.csv"
+            snapshot = Snapshot(index=self.count, elapsed_s=elapsed_s, key=key, **spend.model_dump())
+            self._artifacts.upload(self._copy, snapshot.key)
+            self.count += 1
+            self._on_snapshot(snapshot)
+        self._stamp, self._digest = stamp, digest
+
+
+@contextlib.contextmanager
+def _open_submission(home: Path) -> Iterator[BinaryIO | None]:
+    """The agent may swap any name for a link or a pipe at any moment, so only descriptors are trusted."""
+    folder_name, name = SUBMISSION_KEY.split("/")
+    with contextlib.ExitStack() as stack:
+        file = None
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError, PermissionError):
+            folder = os.open(home / folder_name, os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW)
+            stack.callback(os.close, folder)
+            pinned = os.open(name, os.O_PATH | os.O_NOFOLLOW, dir_fd=folder)
+            stack.callback(os.close, pinned)
+            found = os.fstat(pinned)
+            if stat.S_ISREG(found.st_mode) and found.st_size <= MAX_SUBMISSION_BYTES:
+                file = stack.enter_context(Path(f"/proc/self/fd/{pinned}").open("rb"))
+        yield file
+
+
+def _has_writer(file: BinaryIO) -> bool:
+    """The kernel refuses a read lease on a file that anyone has open or mapped for writing."""
+    try:
+        # An open in the instant that we hold the lease signals us, and the default, SIGIO, is fatal.
+        fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)
+        fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+        fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+    except OSError as error:
+        # Any other refusal means that leases are not offered here, which leaves the resting time.
+        return isinstance(error, BlockingIOError)
+    return False
+
+
+def _stamp(found: os.stat_result) -> tuple[int, ...]:
+    return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+
+
+def _copy(source: BinaryIO, target: Path, size: int) -> bytes:
+    digest = hashlib.sha256()
+    with target.open("wb") as copy:
+        while chunk := source.read(min(MIB, size - copy.tell())):
+            digest.update(chunk)
+            copy.write(chunk)
+    return digest.digest()

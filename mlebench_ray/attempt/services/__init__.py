@@ -1,0 +1,1 @@
+"""The servers that an agent can reach: validator, model gateway and proxy."""

@@ -1,0 +1,116 @@
+"""An attempt's ways out of its sandbox: the model gateway and the proxy, each only if it is granted."""
+
+import contextlib
+import threading
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from mlebench_ray.attempt.artifacts.journal import Journal
+from mlebench_ray.attempt.artifacts.redaction import Redactor
+from mlebench_ray.attempt.outcome import Outcome, Spend, Status
+from mlebench_ray.attempt.request import AttemptRequest
+from mlebench_ray.attempt.services.gateway.failures import Timeouts
+from mlebench_ray.attempt.services.gateway.providers import MIN_KEY_LENGTH, VARIABLES, Provider
+from mlebench_ray.attempt.services.gateway.server import Gateway
+from mlebench_ray.attempt.services.proxy import Proxy
+from mlebench_ray.errors import InfraFault
+from mlebench_ray.store import Store
+from mlebench_ray.text import one_line
+
+# Well away from the ports that an agent's own servers take.
+GATEWAY_PORT, PROXY_PORT = 25001, 25002
+_AT_A_LIMIT = ("timeout", "out_of_memory")
+
+
+class Egress:
+    def __init__(
+        self, request: AttemptRequest, folder: Path, on_spend: Callable[[Spend], None], stop: threading.Event
+    ) -> None:
+        self._request = request
+        secrets = self.values_to_redact
+        self._servers: dict[int, Gateway | Proxy] = {}
+        self._journals: list[Journal] = []
+        self._gateway = None
+        if request.models.model:
+            self._gateway = Gateway(
+                request.models,
+                request.secrets,
+                folder,
+                Timeouts.within(request.time_limit_s),
+                allowance_usd=request.allowance_usd,
+                on_spend=on_spend,
+                stop=stop,
+                secrets=secrets,
+                model_apis=request.agent.model_apis,
+            )
+            self._servers[GATEWAY_PORT] = self._gateway
+            self._journals.append(self._gateway.meter.transcript)
+        if request.network == "public":
+            self._servers[PROXY_PORT] = proxy = Proxy(folder, request.allowed_hosts, secrets)
+            self._journals.append(proxy.log)
+
+    @property
+    def agents_secrets(self) -> dict[str, str]:
+        """A provider's variables are never among them, whatever the agent asks for."""
+        secrets = self._request.secrets
+        return {
+            name: secrets[name]
+            for name in self._request.agent.secret_names
+            if name in secrets.keys() - VARIABLES
+        }
+
+    @property
+    def values_to_redact(self) -> list[str]:
+        variables = self._request.secrets
+        keys = [variables.get(name, "") for name in VARIABLES if name.endswith("_KEY")]
+        keys += [
+            key for model in self._request.models.models for key in Provider.of(model, variables).secrets
+        ]
+        return [*self.agents_secrets.values(), *(key for key in keys if len(key) >= MIN_KEY_LENGTH)]
+
+    @property
+    def fault(self) -> InfraFault | None:
+        return self._gateway.fault if self._gateway else None
+
+    def spend(self) -> Spend:
+        if self._gateway:
+            return self._gateway.meter.spend
+        # With a key of its own and a way out, the agent may have called any model.
+        return Spend.unknown() if PROXY_PORT in self._servers and self.agents_secrets else Spend()
+
+    def ending(self) -> Status | None:
+        """Set once the agent must be stopped."""
+        if not self._gateway:
+            return None
+        return self._gateway.meter.ending or ("cancelled" if self.fault else None)
+
+    def open(self, stack: contextlib.ExitStack, artifacts: Store) -> dict[int, Path]:
+        for journal in self._journals:
+            stack.enter_context(journal.kept_saved(artifacts))
+        return {port: stack.enter_context(server.serving()) for port, server in self._servers.items()}
+
+    def environment(self, ports: Mapping[int, int]) -> dict[str, str]:
+        variables: dict[str, str] = {}
+        for port, server in self._servers.items():
+            variables |= server.environment(ports[port])
+        return variables
+
+    def note_end(self, status: Status) -> None:
+        """Before the servers close."""
+        if self._gateway:
+            self._gateway.agent_ran_out = status in _AT_A_LIMIT
+
+    def save(self, artifacts: Store) -> None:
+        for journal in self._journals:
+            journal.save(artifacts)
+
+    def completed(self, outcome: Outcome) -> Outcome:
+        """With the spend and our notes. Raises if a provider failed the agent."""
+        # An agent that is refused a call may exit before it is stopped, which changes nothing.
+        ending = self._gateway.meter.ending if self._gateway and outcome.status not in _AT_A_LIMIT else None
+        if self.fault and not ending:
+            raise self.fault
+        notes = [note for server in self._servers.values() for note in server.notes()]
+        notes = [one_line(Redactor(self.values_to_redact).text(note)) for note in notes]
+        facts = {"status": ending or outcome.status, "notes": [*outcome.notes, *notes]}
+        return outcome.model_copy(update=self.spend().model_dump() | facts)

@@ -1,0 +1,159 @@
+"""Adds up an attempt's calls, writes them down, and holds the attempt to its budget."""
+
+import asyncio
+import contextlib
+import json
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from mlebench_ray.artifact_keys import TRANSCRIPT_KEY
+from mlebench_ray.attempt.artifacts.journal import Journal
+from mlebench_ray.attempt.outcome import Spend
+from mlebench_ray.attempt.services.gateway.admission import FREE_PATHS, Call, Refusal
+from mlebench_ray.attempt.services.gateway.prices import Tariff
+from mlebench_ray.attempt.services.gateway.tokens import TokenCounts, tokens_of
+from mlebench_ray.plan.models import ModelTerms
+from mlebench_ray.units import GIB, MIB, format_size
+
+MAX_TRANSCRIPT_BYTES = 2 * GIB  # past it, calls are listed without their texts
+MAX_LISTING_BYTES = 128 * MIB
+MAX_REFUSALS_LISTED = 1000
+_ROUNDING = 1e-9  # dollars
+
+
+class Meter:
+    def __init__(
+        self,
+        terms: ModelTerms,
+        tariffs: Mapping[str, Tariff | None],
+        folder: Path,
+        allowance_usd: float | None,
+        on_spend: Callable[[Spend], None],
+        secrets: Iterable[str],
+    ) -> None:
+        """`allowance_usd` is what is left of the sweep's cap."""
+        self.spend = Spend()
+        self.ending: Literal["budget_exhausted", "cancelled"] | None = None
+        self.transcript = Journal(folder, TRANSCRIPT_KEY, MAX_TRANSCRIPT_BYTES + MAX_LISTING_BYTES, secrets)
+        self._terms = terms
+        self._tariffs = tariffs
+        self._allowance_usd = allowance_usd
+        self._on_spend = on_spend
+        self._known = Spend()
+        self._tokens, self._usd = 0, 0.0  # these two include guesses
+        self._dearest: tuple[int, float] | None = None
+        self._under_way = 0
+        self._is_closed = False
+        self._room = asyncio.Condition()
+        self._counts: Counter[str] = Counter()
+        self._last_error: dict[str, str] = {}
+
+    @contextlib.asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        """Near a limit calls go one by one, so that many at once do not pass it by more than one would."""
+        async with self._room:
+            await self._room.wait_for(self._has_room)
+            if self._is_closed:
+                raise Refusal(503, "attempt_ended", "The attempt ended before the call was sent.")
+            self.ending = self.ending or self._limit_reached(self._tokens, self._usd)
+            if self.ending:
+                whose = "sweep" if self.ending == "cancelled" else "attempt"
+                raise Refusal(402, "budget_exhausted", f"The {whose}'s budget for model calls is used up.")
+            self._under_way += 1
+        try:
+            yield
+        finally:
+            self._under_way -= 1
+            async with self._room:
+                self._room.notify_all()
+
+    def close(self) -> None:
+        """Calls that still wait for their turn are neither sent nor held against the agent."""
+        self._is_closed = True
+
+    def record(self, call: Call, status: int | None, reply: dict[str, Any], **facts: Any) -> None:
+        """`status` is None for a call that the provider got, but had not answered when we left."""
+        try:
+            encoded = json.dumps(reply).encode()
+        except RecursionError:  # a reply may repeat the request's tools, however deeply they nest
+            encoded = b"{}"
+        facts = {"model": call.model, "endpoint": call.path, "status": status, **facts}
+        if (status is None or status < 300) and call.path not in FREE_PATHS:
+            facts |= self._charge(call, tokens_of(call.dialect, reply), encoded)
+        elif status and status >= 300 and not call.is_probe:
+            self._count_error(
+                "Calls that the provider refused or failed", f"{status} {encoded[:300].decode()}"
+            )
+        if call.is_probe:
+            facts["probe"] = True
+        if self.transcript.size + len(call.body) + len(encoded) > MAX_TRANSCRIPT_BYTES:
+            self._counts["abridged"] += 1
+            self.transcript.add(facts)
+        else:
+            self.transcript.add(facts, request=call.body, response=encoded)
+
+    def record_refusal(self, path: str, refusal: Refusal) -> None:
+        if self._count_error("Calls that the gateway refused", str(refusal)) <= MAX_REFUSALS_LISTED:
+            self.transcript.add({"endpoint": path[:100], "status": refusal.status, "refused": str(refusal)})
+
+    def notes(self) -> list[str]:
+        notes = [f"{what}: {self._counts[what]}. The last: {text}" for what, text in self._last_error.items()]
+        if unknown := self._counts["unknown"]:
+            cost = "" if self._known.cost_usd is None else f", for ${self._known.cost_usd:,.2f}"
+            notes.append(
+                f"Calls whose usage the provider did not report: {unknown}. The others took "
+                f"{self._known.input_tokens} input and {self._known.output_tokens} output tokens{cost}."
+            )
+        if unpriced := [model for model in self._tariffs if self._counts[f"unpriced {model}"]]:
+            notes.append(f"No price is known for {', '.join(unpriced)}; give --price.")
+        if self._counts["abridged"]:
+            notes.append(f"Past {format_size(MAX_TRANSCRIPT_BYTES)}, the transcript leaves the texts out.")
+        return notes + self.transcript.notes()
+
+    def _count_error(self, what: str, text: str) -> int:
+        self._counts[what] += 1
+        self._last_error[what] = text
+        return self._counts[what]
+
+    def _charge(self, call: Call, reported: TokenCounts | None, reply: bytes) -> dict[str, Any]:
+        tokens, tariff = reported or TokenCounts.guessed(call.body, reply), self._tariffs[call.model]
+        total, usd = tokens.input + tokens.output, tariff(tokens) if tariff else 0.0
+        self._tokens += total
+        self._usd += usd
+        if not call.is_probe:
+            most_tokens, most_usd = self._dearest or (0, 0.0)
+            self._dearest = max(most_tokens, total), max(most_usd, usd)
+        self._counts[f"unpriced {call.model}"] += not tariff
+        self._counts["unknown"] += not reported
+        this = Spend.unknown(charged_usd=usd)
+        if reported:
+            this = Spend(
+                input_tokens=tokens.input,
+                cached_tokens=tokens.cached,
+                output_tokens=tokens.output,
+                cost_usd=usd if tariff else None,
+                charged_usd=usd,
+            )
+            self._known += this
+        self.spend += this
+        self._on_spend(self.spend)
+        return this.model_dump(exclude={"charged_usd"})
+
+    def _has_room(self) -> bool:
+        limits = (self._terms.max_tokens, self._terms.max_cost_usd, self._allowance_usd)
+        if not self._under_way or all(limit is None for limit in limits):
+            return True
+        if not self._dearest:
+            return False
+        tokens, usd = (self._under_way * most for most in self._dearest)
+        return not self._limit_reached(self._tokens + int(tokens), self._usd + usd)
+
+    def _limit_reached(self, tokens: int, usd: float) -> Literal["budget_exhausted", "cancelled"] | None:
+        def reaches(amount: float, limit: float | None) -> bool:
+            return limit is not None and amount + _ROUNDING >= limit
+
+        if reaches(tokens, self._terms.max_tokens) or reaches(usd, self._terms.max_cost_usd):
+            return "budget_exhausted"
+        return "cancelled" if reaches(usd, self._allowance_usd) else None

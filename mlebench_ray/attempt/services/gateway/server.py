@@ -1,0 +1,222 @@
+"""The server that an agent's model client talks to."""
+
+import asyncio
+import contextlib
+import re
+import socket
+import threading
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping
+from pathlib import Path
+from secrets import compare_digest, token_hex
+
+import aiohttp
+from aiohttp import web
+from aiohttp.http import HttpProcessingError
+
+from mlebench_ray.attempt.outcome import Spend
+from mlebench_ray.attempt.services.gateway.admission import DIALECT_OF_PATH, Call, Refusal, admit
+from mlebench_ray.attempt.services.gateway.exchange import Exchange, response_of
+from mlebench_ray.attempt.services.gateway.failures import Timeouts, error_of_ours
+from mlebench_ray.attempt.services.gateway.meter import Meter
+from mlebench_ray.attempt.services.gateway.prices import find_tariff
+from mlebench_ray.attempt.services.gateway.providers import Provider
+from mlebench_ray.attempt.services.gateway.upstream import Upstream
+from mlebench_ray.attempt.services.pacing import Pace
+from mlebench_ray.attempt.services.serving import serving, web_server
+from mlebench_ray.errors import InfraFault
+from mlebench_ray.plan.models import ModelTerms, apis_of, name_of, provider_of
+from mlebench_ray.units import MIB, format_duration, format_size
+
+MAX_REQUEST_BYTES = 32 * MIB
+MAX_CALLS_AT_ONCE = 64
+LARGE_REQUEST_BYTES = 4 * MIB
+MAX_LARGE_CALLS_AT_ONCE = 2
+UPLOAD_STALL_S = 60
+CONNECT_S = 15
+SILENCE_S = 65 * 60  # a provider may think for an hour before its first byte
+KEEP_ALIVE_S = 60  # a cloud's NAT forgets a connection that has been silent for four to six minutes
+CANCEL_TIMEOUT_S = 3
+
+
+class Gateway:
+    def __init__(
+        self,
+        terms: ModelTerms,
+        variables: Mapping[str, str],
+        folder: Path,
+        timeouts: Timeouts,
+        *,
+        allowance_usd: float | None = None,
+        on_spend: Callable[[Spend], None] = lambda _: None,
+        stop: threading.Event | None = None,
+        secrets: Iterable[str] = (),
+        model_apis: Collection[str] = (),
+    ) -> None:
+        """`variables` name the real providers, and `secrets` stay out of the transcript.
+
+        `on_spend` hears the totals after each call, and must not block. `model_apis` are those by which
+        the agent is declared to call its main model.
+        """
+        providers = {model: Provider.of(model, variables) for model in terms.models}
+        tariffs = {model: find_tariff(model, provider, terms.prices) for model, provider in providers.items()}
+        self.key = f"sk-gateway-{token_hex(16)}"
+        self.meter = Meter(terms, tariffs, folder, allowance_usd, on_spend, secrets)
+        self.agent_ran_out = False  # of time or memory, so that it did not end because of a provider
+        self._terms = terms
+        self._folder = folder
+        self._timeouts = timeouts
+        self._stop = stop or threading.Event()
+        self._upstreams = {
+            model: Upstream(
+                model,
+                provider,
+                self.meter,
+                timeouts,
+                apis_of(model, model_apis if model == terms.model else ()),
+            )
+            for model, provider in providers.items()
+        }
+        self._places = asyncio.Semaphore(MAX_CALLS_AT_ONCE)
+        self._large_places = asyncio.Semaphore(MAX_LARGE_CALLS_AT_ONCE)
+        self._pace = Pace()
+        self._calls: set[asyncio.Task[web.StreamResponse]] = set()
+
+    @property
+    def fault(self) -> InfraFault | None:
+        """Final once `serving` has ended."""
+        return next((upstream.fault for upstream in self._upstreams.values() if upstream.fault), None)
+
+    def serving(self) -> contextlib.AbstractContextManager[Path]:
+        """Gives the Unix socket that it listens on. Leave it after the agent has ended."""
+        return serving(self._folder / "gateway.sock", self._serve)
+
+    def environment(self, port: int) -> dict[str, str]:
+        url, (model, *others) = f"http://127.0.0.1:{port}", self._terms.models
+        return {
+            "MODEL": name_of(model),
+            "MODEL_PROVIDER": provider_of(model),
+            "AUX_MODELS": ",".join(others),
+            "OPENAI_BASE_URL": f"{url}/v1",
+            "OPENAI_API_BASE": f"{url}/v1",
+            "OPENAI_API_KEY": self.key,
+            "ANTHROPIC_BASE_URL": url,
+            "ANTHROPIC_API_KEY": self.key,
+        }
+
+    def notes(self) -> list[str]:
+        retries = [
+            f"Calls to {model} were sent again {upstream.retries} times, "
+            f"after {format_duration(upstream.waited_s)} of waiting in all."
+            for model, upstream in self._upstreams.items()
+            if upstream.retries
+        ]
+        return [*retries, *self.meter.notes(), *self._pace.notes("gateway")]
+
+    @contextlib.asynccontextmanager
+    async def _serve(self, listener: socket.socket) -> AsyncIterator[None]:
+        app = web.Application()
+        app.router.add_route("*", "/{path:.*}", self._handle)
+        timeout = aiohttp.ClientTimeout(sock_connect=CONNECT_S, sock_read=SILENCE_S)
+        connector = aiohttp.TCPConnector(socket_factory=_kept_alive)
+        async with (
+            aiohttp.ClientSession(timeout=timeout, connector=connector) as session,
+            web_server(app, listener, self._pace),
+        ):
+            for upstream in self._upstreams.values():
+                upstream.open(session)
+            yield
+            await self._conclude()
+
+    async def _conclude(self) -> None:
+        """Calls under way are paid for, so they get time to report their usage."""
+        self.meter.close()
+        for upstream in self._upstreams.values():
+            upstream.note_agent_ended(self.agent_ran_out)
+        await self._await_or_cancel(set(self._calls), self._timeouts.last_calls_s)
+        if not (self.fault or self.meter.ending or self._stop.is_set()):
+            verdicts = {asyncio.create_task(upstream.conclude()) for upstream in self._upstreams.values()}
+            await self._await_or_cancel(verdicts, float("inf"))
+
+    async def _await_or_cancel(self, tasks: set[asyncio.Task], timeout_s: float) -> None:
+        clock = asyncio.get_running_loop().time
+        began = clock()
+        while tasks and clock() - began < (CANCEL_TIMEOUT_S if self._stop.is_set() else timeout_s):
+            _, tasks = await asyncio.wait(tasks, timeout=0.1)
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _handle(self, request: web.Request) -> web.StreamResponse:
+        # A task of its own outlives the agent's connection.
+        call = asyncio.create_task(self._answer(request))
+        self._calls.add(call)
+        call.add_done_callback(self._calls.discard)
+        response = await asyncio.shield(call)
+        if response.status >= 400:
+            await self._pace.before_refusal()
+        return response
+
+    async def _answer(self, request: web.Request) -> web.StreamResponse:
+        path = re.sub(r"^(/+v1)*/*", "", request.path).rstrip("/")
+        if not path or path == "api/hello":  # clients that check their connection
+            return web.Response()
+        try:
+            self._check_key(request)
+            if path == "models" and request.method == "GET":
+                return self._list_models()
+            if path not in DIALECT_OF_PATH or request.method != "POST":
+                served = "POST /v1/chat/completions, /v1/responses and /v1/messages"
+                raise Refusal(404, "unknown_endpoint", f"The gateway serves only {served}.")
+            return await self._call(request, path)
+        except Refusal as refusal:  # within the task, which would keep the body alive through the traceback
+            self.meter.record_refusal(path, refusal)
+            return response_of(error_of_ours(refusal.status, str(refusal), refusal.code))
+
+    def _check_key(self, request: web.Request) -> None:
+        bearer = request.headers.get("Authorization", "").rpartition(" ")[2]
+        given = [bearer, request.headers.get("x-api-key", "")]
+        if not any(key.isascii() and compare_digest(key, self.key) for key in given):
+            raise Refusal(401, "invalid_api_key", "Send the key in OPENAI_API_KEY or ANTHROPIC_API_KEY.")
+
+    def _list_models(self) -> web.Response:
+        models = [
+            {"id": name_of(model), "object": "model", "created": 0, "owned_by": provider_of(model)}
+            for model in self._terms.models
+        ]
+        return web.json_response({"object": "list", "data": models, "has_more": False})
+
+    async def _call(self, request: web.Request, path: str) -> web.StreamResponse:
+        size = request.content_length
+        _check_size(size or 0)
+        is_large = size is None or size > LARGE_REQUEST_BYTES
+        async with self._large_places if is_large else contextlib.nullcontext(), self._places:
+            call = await self._receive(request, path)
+            async with self.meter.turn():
+                if request.transport is None:
+                    return web.Response(status=503)  # nobody is left to read a reply
+                return await Exchange(request, call, self._upstreams[call.model], self.meter).run()
+
+    async def _receive(self, request: web.Request, path: str) -> Call:
+        content = bytearray()
+        try:
+            while not request.content.at_eof():
+                async with asyncio.timeout(UPLOAD_STALL_S):
+                    content += await request.content.readany()
+                _check_size(len(content))
+        except (TimeoutError, ConnectionError, HttpProcessingError, web.RequestPayloadError) as error:
+            raise Refusal(400, "incomplete_request", "The request's body did not arrive whole.") from error
+        return admit(path, request.headers, bytes(content), self._terms)
+
+
+def _kept_alive(address: aiohttp.AddrInfoType) -> socket.socket:
+    connection = socket.socket(*address[:3])
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, KEEP_ALIVE_S)
+    return connection
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_REQUEST_BYTES:
+        raise Refusal(
+            413, "request_too_large", f"A request may hold {format_size(MAX_REQUEST_BYTES)} at most."
+        )

@@ -1,0 +1,80 @@
+"""Runs a server on a Unix socket beside the agent, in a thread of its own."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import socket
+from collections.abc import AsyncIterator, Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from pathlib import Path
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from mlebench_ray.attempt.services.pacing import Pace
+from mlebench_ray.units import KIB
+
+IDLE_S = 75  # then a connection is closed, since a sandbox has only so many
+
+Server = Callable[[socket.socket], contextlib.AbstractAsyncContextManager[None]]
+
+
+@contextlib.contextmanager
+def serving(path: Path, server: Server) -> Iterator[Path]:
+    """The block runs within the server's context, whose errors it raises."""
+    started: Future[None] = Future()
+    finished: Future[None] = Future()
+
+    async def serve(listener: socket.socket) -> None:
+        async with server(listener):
+            started.set_result(None)
+            await asyncio.wrap_future(finished)
+
+    with _listen(path) as listener, ThreadPoolExecutor(1) as thread:
+        running = thread.submit(asyncio.run, serve(listener))
+        try:
+            for first in wait([started, running], return_when=FIRST_COMPLETED).done:
+                first.result()
+            yield path
+        finally:
+            finished.set_result(None)
+    running.result()
+
+
+@contextlib.asynccontextmanager
+async def web_server(app: web.Application, listener: socket.socket, pace: Pace) -> AsyncIterator[None]:
+    @web.middleware
+    async def paced(request: web.Request, handler: Handler) -> web.StreamResponse:
+        await pace.before_request()
+        return await handler(request)
+
+    app.middlewares.append(paced)
+    # An agent's malformed requests must not fill the node's logs.
+    silent = logging.Logger(__name__, level=logging.CRITICAL)
+    runner = web.AppRunner(
+        app,
+        access_log=None,
+        logger=silent,
+        keepalive_timeout=IDLE_S,
+        shutdown_timeout=0.01,
+        auto_decompress=False,
+        read_bufsize=256 * KIB,
+    )
+    await runner.setup()
+    try:
+        await web.SockSite(runner, listener).start()
+        yield
+    finally:
+        await runner.cleanup()
+
+
+def _listen(path: Path) -> socket.socket:
+    listener = socket.socket(socket.AF_UNIX)
+    folder = os.open(path.parent, os.O_PATH)
+    try:
+        listener.bind(f"/proc/self/fd/{folder}/{path.name}")  # the real path may pass the limit of 107 bytes
+    finally:
+        os.close(folder)
+    listener.listen()
+    return listener

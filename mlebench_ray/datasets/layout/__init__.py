@@ -1,0 +1,1 @@
+"""How prepared data is stored."""

@@ -1,0 +1,138 @@
+"""Public data as it lies in a bucket: small files in packs, large ones whole, and an index of both."""
+
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+from pydantic import BaseModel, ConfigDict
+from xxhash import xxh3_64_hexdigest
+
+from mlebench_ray.datasets.layout.inventory import digest_of
+from mlebench_ray.datasets.parallel import in_parallel
+from mlebench_ray.store import Store
+from mlebench_ray.units import MIB
+
+PACKS = "packs"
+PIECE_BYTES = 16 * MIB  # the most that one request reads of a whole file, and the aim for a pack
+PACK_BELOW_BYTES = 8 * MIB
+MAX_FILES_IN_PACK = 5000
+# More files than this at the top of `public` are a folder of media, and are packed like one.
+MAX_WHOLE_AT_TOP = 200
+PACKING_THREADS = 4
+SMALL_READ_THREADS = 8
+
+
+class Pack(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    key: str  # within the competition's folder
+    size: int
+    xxh3: str
+
+
+class WholeFile(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    name: str  # within `public`
+    size: int
+    xxh3s: tuple[str, ...] | None = None  # of each piece; unknown in a folder that was merely copied
+
+
+class PackIndex(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    piece_bytes: int = PIECE_BYTES
+    file_count: int
+    total_bytes: int
+    packs: tuple[Pack, ...] = ()
+    whole: tuple[WholeFile, ...] = ()
+    empty_folders: tuple[str, ...] = ()
+    # Of a corrected edition: the official files that lie under its own, and those of them that it hides.
+    base: "PackIndex | None" = None
+    without: tuple[str, ...] = ()
+
+
+def read_index(folder: Store, key: str) -> PackIndex:
+    return PackIndex.model_validate_json(folder.read(key))
+
+
+def whole_names(sizes: dict[str, int], essential: Collection[str]) -> list[str]:
+    """The public files that keep the reference's layout."""
+    keeps_top = sum("/" not in name for name in sizes) <= MAX_WHOLE_AT_TOP
+    return sorted(
+        name
+        for name, size in sizes.items()
+        if size >= PACK_BELOW_BYTES or name in essential or (keeps_top and "/" not in name)
+    )
+
+
+def write_packs(
+    public: Store, sizes: dict[str, int], whole: list[str], folder: Store, sent: Callable[[int], None]
+) -> PackIndex:
+    """Pack every file of `public` that is not in `whole` into `folder`."""
+
+    def write_pack(names: list[str]) -> Pack:
+        content = _pack(names, _read_all(public, names))
+        xxh3 = xxh3_64_hexdigest(content)
+        # Named by its content, so that it never replaces a pack of an earlier preparation.
+        key = f"{PACKS}/{digest_of([names, len(content), xxh3])[:32]}.arrow"
+        folder.write(key, content)
+        sent(sum(sizes[name] for name in names))
+        return Pack(key=key, size=len(content), xxh3=xxh3)
+
+    def measure(name: str) -> WholeFile:
+        size = sizes[name]
+        ranges = [(start, min(start + PIECE_BYTES, size)) for start in range(0, size, PIECE_BYTES)]
+        return WholeFile(
+            name=name, size=size, xxh3s=[xxh3_64_hexdigest(public.read(name, *span)) for span in ranges]
+        )
+
+    groups = _groups(sorted(sizes.keys() - whole), sizes)
+    return PackIndex(
+        file_count=len(sizes),
+        total_bytes=sum(sizes.values()),
+        packs=in_parallel([partial(write_pack, names) for names in groups], PACKING_THREADS),
+        whole=in_parallel([partial(measure, name) for name in whole], PACKING_THREADS),
+    )
+
+
+def unpack(content: bytearray) -> Iterator[tuple[str, memoryview]]:
+    import pyarrow as pa
+
+    batch = pa.ipc.open_file(pa.py_buffer(content)).get_batch(0)
+    _, offset_buffer, values = batch["content"].buffers()
+    offsets, contents = memoryview(offset_buffer).cast("i"), memoryview(values or b"")
+    for number, name in enumerate(batch["name"].to_pylist()):
+        yield name, contents[offsets[number] : offsets[number + 1]]
+
+
+def _pack(names: list[str], contents: list[bytes]) -> bytes:
+    import pyarrow as pa
+
+    batch = pa.record_batch(
+        {"name": pa.array(names, pa.string()), "content": pa.array(contents, pa.binary())}
+    )
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_file(sink, batch.schema) as writer:
+        writer.write_batch(batch)
+    return sink.getvalue().to_pybytes()
+
+
+def _read_all(public: Store, names: list[str]) -> list[bytes]:
+    if public.is_local:
+        return [public.read(name) for name in names]
+    with ThreadPoolExecutor(SMALL_READ_THREADS) as pool:
+        return list(pool.map(public.read, names))
+
+
+def _groups(names: list[str], sizes: dict[str, int]) -> Iterator[list[str]]:
+    group: list[str] = []
+    held = 0
+    for name in names:
+        group.append(name)
+        held += sizes[name]
+        if held >= PIECE_BYTES or len(group) >= MAX_FILES_IN_PACK:
+            yield group
+            group, held = [], 0
+    if group:
+        yield group

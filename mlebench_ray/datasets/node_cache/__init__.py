@@ -1,0 +1,1 @@
+"""Bringing public data to a node."""

@@ -1,0 +1,77 @@
+"""Disk for preparations: refusing what cannot fit, and taking turns with what fits only alone."""
+
+import contextlib
+import shutil
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from mlebench_ray.datasets.options import PrepareProgress, Report
+from mlebench_ray.datasets.preparing.batch import Preparation
+from mlebench_ray.datasets.preparing.build import DOWNLOADS, SCRATCH
+from mlebench_ray.datasets.preparing.prepare import work_folder
+from mlebench_ray.errors import NodeFault
+from mlebench_ray.locations import node_folder
+from mlebench_ray.store import Store
+from mlebench_ray.store.locks import locked, try_lock
+from mlebench_ray.units import format_size
+
+POLL_S = 1.0
+_CLAIM = ".claim-"
+
+
+def check_disk_space(jobs: Sequence[Preparation], data: Store) -> None:
+    """Refuses jobs that cannot fit on this machine even one at a time."""
+    if not (jobs := [job for job in jobs if job.unpacked_bytes]):
+        return
+    disk = next(folder for folder in (_root(data), *_root(data).parents) if folder.is_dir())
+    # On a disk, every result stays. For a bucket, each leaves before the next comes.
+    sizes = [job.unpacked_bytes for job in jobs]
+    needed = (sum(sizes) if data.is_local else max(sizes)) + max(job.download_bytes for job in jobs)
+    free = shutil.disk_usage(disk).free
+    if needed > free and needed > free + sum(_left_from_earlier(job, data) for job in jobs):
+        cure = "give another --data-dir" if data.is_local else "set MLEBENCH_RAY_NODE_DIR to a larger disk"
+        raise NodeFault(
+            f"Preparing needs about {format_size(needed)}, and {disk} has {format_size(free)} free; "
+            f"make room, choose fewer competitions, or {cure}."
+        )
+
+
+@contextlib.contextmanager
+def reserve_disk_space(job: Preparation, data: Store, report: Report) -> Iterator[None]:
+    """Waits until the disk holds this job's peak beside those of the others, or until no other runs."""
+    if not job.peak_bytes:
+        yield
+        return
+    root = _root(data)
+    root.mkdir(parents=True, exist_ok=True)
+    claim = root / f"{_CLAIM}{job.peak_bytes}-{job.competition.id}"
+    with contextlib.ExitStack() as held:
+        while True:
+            with locked(root / ".claims.lock"):
+                others = sum(_live_claims(root))
+                fits = not others or others + job.peak_bytes <= shutil.disk_usage(root).free
+                if fits and try_lock(held, claim):
+                    break
+            report(PrepareProgress("waiting for disk space"))
+            time.sleep(POLL_S)
+        check_disk_space([job], data)
+        yield
+
+
+def _root(data: Store) -> Path:
+    return Path(data.url) if data.is_local else node_folder("preparing")
+
+
+def _live_claims(root: Path) -> Iterator[int]:
+    for claim in root.glob(f"{_CLAIM}*"):
+        with contextlib.ExitStack() as probe:
+            # The claim of a dead process is free to take, and goes when we let go of it.
+            if not try_lock(probe, claim):
+                yield int(claim.name.removeprefix(_CLAIM).partition("-")[0])
+
+
+def _left_from_earlier(job: Preparation, data: Store) -> int:
+    """What an interrupted run holds, and the next will use or free."""
+    work = Store(work_folder(job.competition, data))
+    return sum(entry.size for part in (DOWNLOADS, f"{SCRATCH}/raw") for entry in work.list(part).values())

@@ -1,0 +1,1 @@
+"""Asking a model whether an attempt broke the rules."""

@@ -1,0 +1,1 @@
+"""Comparing an attempt's code with public solutions."""

@@ -1,0 +1,158 @@
+"""What one machine has and lacks. No check changes anything or shows a secret."""
+
+import itertools
+import os
+import shutil
+import uuid
+from collections.abc import Callable
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+
+from mlebench_ray.attempt.disk import require_free_space
+from mlebench_ray.catalog.agents import Agent
+from mlebench_ray.datasets.node_cache.cache import size_bound
+from mlebench_ray.datasets.sources.credentials import HOW_TO_GET, find_credentials
+from mlebench_ray.errors import MlebenchError, StoreFault, UsageError
+from mlebench_ray.locations import node_folder
+from mlebench_ray.sandbox.backends import bubblewrap
+from mlebench_ray.sandbox.choice import bubblewrap_problem, choose_sandbox
+from mlebench_ray.sandbox.limits.gpus import find_gpus, verify_gpus
+from mlebench_ray.store import Store
+from mlebench_ray.units import format_size
+
+HERE = "this machine"
+MODEL_KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY")
+_APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+
+# A problem would stop a sweep. A warning rules out only some uses.
+Level = Literal["ok", "warning", "problem"]
+Verdict = tuple[Level, str]
+
+
+class MachineCheck(BaseModel):
+    node: str
+    check: str
+    level: Level
+    detail: str  # with the cure, unless all is well
+
+
+def finding(node: str, check: str, examine: Callable[[], Verdict]) -> MachineCheck:
+    try:
+        level, detail = examine()
+    except MlebenchError as error:
+        level, detail = "problem", str(error)
+    return MachineCheck(node=node, check=check, level=level, detail=detail)
+
+
+def check_machine(
+    node: str, data_dir: str | None, out: str | None, offered_gpus: float = 0, runs_attempts: bool = True
+) -> list[MachineCheck]:
+    for_attempts = [finding(node, "sandbox", _sandbox), finding(node, "gpus", lambda: _gpus(offered_gpus))]
+    for each in for_attempts:
+        if each.level == "problem" and not runs_attempts:
+            each.level = "warning"
+    findings = [*for_attempts, finding(node, "disk", _disk)]
+    if data_dir:
+        findings.append(finding(node, "data-dir", lambda: _data_dir(Store(data_dir))))
+    if out:
+        findings.append(finding(node, "out", lambda: _out(Store(out))))
+    return findings
+
+
+def check_credentials() -> list[MachineCheck]:
+    """They are needed only where a command is typed, since they travel from there."""
+    return [finding(HERE, "kaggle", _kaggle), finding(HERE, "models", _models)]
+
+
+def _sandbox() -> Verdict:
+    try:
+        chosen = choose_sandbox("auto", Agent(name="agents", folder=Path()))
+    except MlebenchError as error:
+        if os.geteuid() and _APPARMOR_SWITCH.exists() and _APPARMOR_SWITCH.read_text().strip() == "1":
+            return "problem", f"{error} AppArmor restricts namespaces here; run scripts/set_up_sandbox.sh."
+        raise
+    if chosen == "bubblewrap":
+        return "ok", "bubblewrap works"
+    return "warning", (
+        f"A container engine answers, but no container was tried, and {bubblewrap_problem()}. "
+        "Or try the engine with a short sweep that has --sandbox container."
+    )
+
+
+def _gpus(offered: float) -> Verdict:
+    by_index = (find_gpus([str(index)])[0] for index in itertools.count())
+    gpus = list(itertools.takewhile(lambda gpu: gpu.uuid, by_index))
+    if offered > len(gpus):
+        return "warning", (
+            f"Ray offers {offered:g} GPU and the machine has {len(gpus)}, so attempts would run without one; "
+            "correct the node's `GPU` resource."
+        )
+    if not gpus:
+        return "ok", "none"
+    models = ", ".join(str(gpu.model) for gpu in gpus)
+    if bubblewrap_problem():
+        return "ok", f"{models}; not tried inside a sandbox"
+    with bubblewrap.trial(gpus) as sandbox:
+        verify_gpus(sandbox, gpus)
+    return "ok", f"{models}; CUDA works inside the sandbox"
+
+
+def _disk() -> Verdict:
+    folder = node_folder("")
+    if not os.access(folder, os.W_OK):
+        return "problem", f"{folder} is not writable; set MLEBENCH_RAY_NODE_DIR to a writable disk."
+    require_free_space(folder)
+    free, bound = format_size(shutil.disk_usage(folder).free), format_size(size_bound())
+    return "ok", f"{free} free under {folder}; the cache of data may hold {bound}"
+
+
+def _data_dir(data: Store) -> Verdict:
+    exists = data.exists()
+    try:
+        _try_writing(data)
+    except StoreFault as fault:
+        if not exists:
+            raise
+        return "warning", f"Sweeps can read {data}, but `prepare` cannot add to it. {fault}"
+    return "ok", f"{data} is writable" + ("" if exists else ", and holds no data yet")
+
+
+def _out(out: Store) -> Verdict:
+    _try_writing(out)
+    return "ok", f"{out} is writable"
+
+
+def _try_writing(store: Store) -> None:
+    """Including the one thing that keeps two tries or two controllers apart: create only if absent."""
+    if store.is_local:  # without making the folder
+        nearest = next(path for path in (Path(store.url), *Path(store.url).parents) if os.path.exists(path))  # noqa: PTH110
+        if not nearest.is_dir():
+            raise UsageError(f"{nearest} is a file; give a folder.")
+        store = Store(nearest)
+    key = f".mlebench-ray-probe-{uuid.uuid4().hex}"
+    store.create(key, b"first")
+    try:
+        if store.create(key, b"second"):
+            raise MlebenchError(
+                f"{store} ignores conditional writes; use a store that honours If-None-Match."
+            )
+    finally:
+        store.delete(key)
+
+
+def _kaggle() -> Verdict:
+    try:
+        found = find_credentials()
+    except UsageError as error:
+        return "warning", str(error)
+    if not found:
+        return "warning", f"No credentials, so `prepare` cannot download; {HOW_TO_GET}."
+    return "ok", f"found in {', '.join(each.origin for each in found)}; not tried"
+
+
+def _models() -> Verdict:
+    if present := [name for name in MODEL_KEYS if os.environ.get(name, "").strip()]:
+        return "ok", f"found in {', '.join(present)}; not tried"
+    return "warning", f"No key for agents that call a model; export {' or '.join(MODEL_KEYS)}."

@@ -1,0 +1,87 @@
+"""What happened in one attempt: how it ended, its last output, and why its submission was invalid."""
+
+from pydantic import BaseModel
+
+from mlebench_ray.artifact_keys import LOG_KEY
+from mlebench_ray.documents import suggestion
+from mlebench_ray.errors import UsageError
+from mlebench_ray.plan.configuration import Attempt
+from mlebench_ray.results.folder import SweepFolder
+from mlebench_ray.results.progress import verdict
+from mlebench_ray.results.rows import UNFINISHED
+from mlebench_ray.units import MIB
+
+MAX_TAIL_BYTES = 4 * MIB
+
+
+class AttemptLog(BaseModel):
+    attempt_id: str
+    configuration: str
+    competition_id: str
+    seed: int
+    status: str
+    try_number: int | None = None
+    exit_code: int | None = None
+    score: float | None = None
+    valid_submission: bool | None = None
+    reason: str | None = None
+    verdict: str | None = None
+    notes: list[str] = []
+    other_tries: list[str] = []
+    artifacts: str | None = None
+    output: str = ""
+
+
+def read_log(folder: SweepFolder, reference: str, lines: int) -> AttemptLog:
+    attempt = find_attempt(folder, reference)
+    log = AttemptLog(
+        attempt_id=attempt.id,
+        configuration=attempt.configuration.name,
+        competition_id=attempt.competition_id,
+        seed=attempt.seed,
+        status="waiting",
+    )
+    tries = folder.tries.of(attempt.id)
+    row = next(iter(folder.attempts.rows_of(attempt.id)), None)
+    if row and not (row.status in UNFINISHED and len(tries) > row.tries):
+        shown = {"status", "try_number", "exit_code", "score", "valid_submission", "reason", "notes"}
+        log = log.model_copy(update=row.model_dump(include=shown) | {"verdict": verdict(row)})
+    elif tries:
+        last = tries[-1]
+        facts = {"status": last.status or "running", "try_number": last.number}
+        log = log.model_copy(update=last.model_dump(include={"exit_code", "reason", "notes"}) | facts)
+    log.other_tries = [
+        f"Try {record.number}: {record.reason or record.status or 'no record of its end'}"
+        for record in tries
+        if record.number != log.try_number
+    ]
+    if tries and log.try_number:
+        artifacts = folder.artifacts(attempt.id, log.try_number)
+        log.artifacts = artifacts.url
+        if artifacts.exists(LOG_KEY):
+            start = max(0, artifacts.info(LOG_KEY).size - MAX_TAIL_BYTES)
+            tail = artifacts.read(LOG_KEY, start=start or None).decode(errors="replace")
+            log.output = "\n".join(tail.splitlines()[-lines:])
+    return log
+
+
+def find_attempt(folder: SweepFolder, reference: str) -> Attempt:
+    """By its id or the start of it, or as `COMPETITION[/SEED]` with `AGENT/` in front if need be."""
+    wanted = reference.strip().lower()
+    attempts = list(folder.manifest().attempts())
+    found = [each for each in attempts if wanted and (each.id.startswith(wanted) or wanted in _names(each))]
+    if len(found) == 1:
+        return found[0]
+    listing = f"`mlebench-ray status {folder.store} --all` lists their ids."
+    if found:
+        raise UsageError(f"{len(found)} attempts match {reference!r}; {listing}")
+    # Few seeds, or finding the nearest name would take long in a large sweep.
+    cure = suggestion(wanted, (_names(each)[-1] for each in attempts if each.seed < 10), listing)
+    raise UsageError(f"No attempt matches {reference!r}; {cure}")
+
+
+def _names(attempt: Attempt) -> list[str]:
+    """The fullest comes last."""
+    competition, agent = attempt.competition_id.lower(), attempt.configuration.agent.lower()
+    names = [competition, f"{competition}/{attempt.seed}"]
+    return [*names, *(f"{agent}/{name}" for name in names)]

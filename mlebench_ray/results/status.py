@@ -1,0 +1,183 @@
+"""Where a sweep stands, read from its folder alone."""
+
+import time
+from collections import Counter, deque
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from mlebench_ray.errors import MlebenchError
+from mlebench_ray.results.folder import SweepFolder
+from mlebench_ray.results.lease import current_lease
+from mlebench_ray.results.manifest import Manifest
+from mlebench_ray.results.progress import CANCEL, Progress, read_progress
+from mlebench_ray.results.rows import UNFINISHED
+from mlebench_ray.store import Store
+
+STORE_RETRY_S = 10 * 60
+POLL_S = 0.25
+BUCKET_POLL_S = 1
+# After an outage of the store or a laptop's sleep, the controller needs a moment to show that it lives.
+LAPSE_CONFIRMED_AFTER_S = 10
+INTERRUPTED = "The sweep's controller is gone; run the same command again to resume."
+TABLE_HEADER = ("Attempt", "Configuration", "Competition", "Seed", "Status", "Tries", "Score", "")
+_SHOWN_FIRST = ("running", "staging", "grading", "infra_failed", "cancelled")
+
+
+class AttemptStatus(BaseModel):
+    attempt_id: str
+    config_id: str
+    configuration: str
+    competition_id: str
+    seed: int
+    status: str  # the row's, or `waiting`, `staging`, `running` or `grading`
+    waits_for: str | None = None
+    score: float | None = None
+    reason: str | None = None
+    tries: int | None = None
+    node_id: str | None = None
+    since: str | None = None
+
+    def cells(self) -> list[object]:
+        remark = f"for {self.waits_for}" if self.waits_for else self.reason or ""
+        names = [self.attempt_id, self.configuration, self.competition_id, self.seed]
+        return [*names, self.status, self.tries, self.score, remark]
+
+
+class SweepStatus(BaseModel):
+    out: str
+    state: Literal["running", "finished", "cancelled", "failed", "interrupted"]
+    error: str | None
+    total: int
+    counts: dict[str, int]
+    gpu_hours: float
+    lost_gpu_hours: float
+    attempts: list[AttemptStatus]
+
+    def overview(self) -> list[str]:
+        counts = ", ".join(f"{count} {name}" for name, count in sorted(self.counts.items()))
+        lines = [f"{self.out}: {self.state}. {self.total} attempts: {counts}.", *filter(None, [self.error])]
+        if self.gpu_hours:
+            lines.append(f"GPU-hours so far: {self.gpu_hours:.3f}, of which lost: {self.lost_gpu_hours:.3f}")
+        waits = Counter(attempt.waits_for for attempt in self.attempts if attempt.waits_for)
+        return lines + [f"{count} waiting for {reason}" for reason, count in waits.items()]
+
+    def table(self, most: int | None) -> list[list[object]]:
+        """Rows under `TABLE_HEADER`: first what is active, then what needs attention."""
+        places = {status: place for place, status in enumerate(_SHOWN_FIRST)}
+        ordered = sorted(self.attempts, key=lambda attempt: places.get(attempt.status, len(places)))
+        return [attempt.cells() for attempt in ordered[:most]]
+
+
+def is_running(store: Store) -> bool:
+    lease = current_lease(store)
+    return lease is not None and not lease.has_lapsed
+
+
+def read_status(folder: SweepFolder) -> SweepStatus:
+    manifest = folder.manifest()
+    is_live = is_running(folder.store)
+    progress = read_progress(folder.store) or Progress(launch="", state="finished")
+    is_live = is_live and progress.state == "running"
+    columns = ["attempt_id", "status", "score", "reason", "tries", "node_id"]
+    table = folder.attempts.read().select([*columns, "reserved_seconds", "lost_seconds"])
+    rows = {row["attempt_id"]: row for row in table.to_pylist()}
+    active = {each.attempt_id: each for each in progress.active} if is_live else {}
+    ended = {each.attempt_id for each in progress.recent}
+    launched = {attempt.id for attempt in manifest.launched_attempts()} if is_live else set()
+
+    attempts = []
+    for attempt in manifest.attempts():
+        row = rows.get(attempt.id)
+        is_requeued = (
+            row and row["status"] in UNFINISHED and attempt.id in launched and attempt.id not in ended
+        )
+        if now := active.get(attempt.id):
+            facts = {
+                "status": now.phase,
+                "tries": now.try_number,
+                "node_id": now.node_id,
+                "since": now.since.isoformat(),
+            }
+        elif row and not (is_requeued and progress.waiting):
+            facts = {column: row[column] for column in columns[1:]}
+        elif attempt.id in launched:
+            wait = progress.waits.get(attempt.id) or progress.waits.get(attempt.configuration.id)
+            facts = {"status": "waiting", "waits_for": wait or "the controller to start"}
+        else:
+            facts = {"status": "waiting", "waits_for": "a `sweep` command that includes it"}
+        names = {"config_id": attempt.configuration.id, "configuration": attempt.configuration.name}
+        attempts.append(
+            AttemptStatus(
+                attempt_id=attempt.id,
+                competition_id=attempt.competition_id,
+                seed=attempt.seed,
+                **names,
+                **facts,
+            )
+        )
+
+    gpu_hours, lost_gpu_hours = _gpu_hours(folder, manifest, rows)
+    is_interrupted = progress.state == "running" and not is_live
+    return SweepStatus(
+        out=folder.store.url,
+        state="interrupted" if is_interrupted else progress.state,
+        error=INTERRUPTED if is_interrupted else progress.error,
+        total=len(attempts),
+        counts=Counter(attempt.status for attempt in attempts),
+        gpu_hours=gpu_hours,
+        lost_gpu_hours=lost_gpu_hours,
+        attempts=attempts,
+    )
+
+
+def _gpu_hours(folder: SweepFolder, manifest: Manifest, rows: Mapping[str, Any]) -> tuple[float, float]:
+    """Of the tries that have ended: all of them, and those that gave no result."""
+    with_gpus = {each.id: gpus for each in manifest.attempts() if (gpus := each.configuration.gpus)}
+    kept = lost = 0.0
+    unfinished = []
+    for attempt_id, gpus in with_gpus.items():
+        if (row := rows.get(attempt_id)) and row["status"] not in UNFINISHED:
+            kept += gpus * (row["reserved_seconds"] or 0)
+            lost += gpus * row["lost_seconds"]
+        else:
+            unfinished.append(attempt_id)
+    for attempt_id in sorted(folder.tries.begun(unfinished)):
+        ended = [each for each in folder.tries.of(attempt_id) if each.status in UNFINISHED]
+        lost += with_gpus[attempt_id] * sum(each.reserved_seconds for each in ended)
+    return (kept + lost) / 3600, lost / 3600
+
+
+def follow(out: str) -> Iterator[Progress]:
+    """The sweep's progress, again and again, until it has ended and its folder is free."""
+    store, lapsed_since = Store(out, STORE_RETRY_S), None
+    while True:
+        lease = current_lease(store)
+        progress = read_progress(store) or Progress(launch="", state="finished")
+        if lease and not lease.has_lapsed:
+            lapsed_since = None
+            yield progress
+        elif progress.state != "running":
+            yield progress
+            return
+        else:
+            lapsed_since = lapsed_since or time.monotonic()
+            is_certain = lease is None or lease.is_over
+            if is_certain or time.monotonic() - lapsed_since > LAPSE_CONFIRMED_AFTER_S:
+                raise MlebenchError(INTERRUPTED)
+        time.sleep(POLL_S if store.is_local else BUCKET_POLL_S)
+
+
+def request_cancel(out: str) -> bool:
+    """False if no controller is there to hear it. Slots that outlived theirs stop all the same."""
+    store = Store(out)
+    store.write(CANCEL, b"")
+    return is_running(store)
+
+
+def cancel(out: str) -> bool:
+    """Stop the sweep and wait for that. False if it was not running."""
+    if was_running := request_cancel(out):
+        deque(follow(out), maxlen=0)
+    return was_running

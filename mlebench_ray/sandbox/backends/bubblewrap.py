@@ -1,0 +1,161 @@
+"""The bubblewrap back end: its own files, processes and network, and no privileges."""
+
+import contextlib
+import os
+import platform
+import re
+import shutil
+import site
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from mlebench_ray.errors import NodeFault
+from mlebench_ray.locations import PACKAGE
+from mlebench_ray.sandbox.backends import isolation
+from mlebench_ray.sandbox.backends.isolation import HOME, OURS
+from mlebench_ray.sandbox.backends.launcher_client import launch
+from mlebench_ray.sandbox.protocol import Gpu, Sandbox, SandboxSpec, View
+from mlebench_ray.sandbox.software import interpreter
+from mlebench_ray.text import one_line
+from mlebench_ray.units import GIB
+
+_SYSTEM = ("usr", "bin", "sbin", "lib", "lib32", "lib64", "libx32")
+_HARMLESS = (
+    "etc/alternatives",
+    "etc/fonts",
+    "etc/ld.so.*",
+    "etc/mime.types",
+    "etc/OpenCL",
+    "etc/os-release",
+    "etc/protocols",
+    "etc/python3*",
+    "etc/services",
+    "etc/ssl/certs",
+    "sys/devices/system/cpu",
+    "sys/devices/system/node",
+)
+_FOR_THE_GPU_DRIVER = ("sys/bus", "sys/class", "sys/devices", "sys/module")
+
+
+@contextlib.contextmanager
+def open_sandbox(spec: SandboxSpec) -> Iterator[Sandbox]:
+    program = shutil.which("bwrap")
+    if not program:
+        raise NodeFault("bubblewrap is not installed; run `apt-get install bubblewrap`.")
+    with isolation.agent_user(spec) as uid:
+        as_root = uid is not None
+        files = isolation.write_own_files(spec.private, uid or os.getuid(), uid or os.getgid())
+        interpreter.write_commands(spec.private / "bin")
+        files[OURS / "bin"] = spec.private / "bin"
+        with launch(
+            spec,
+            _view(spec),
+            wrapper=[program, *_namespaces(as_root), *_file_system(spec, files), "--"],
+            script=isolation.LAUNCHER,
+            uid=uid,
+            max_tasks=_max_tasks(spec, as_root),
+        ) as sandbox:
+            folders = [inside for inside, source in spec.mounts.items() if source.is_dir()]
+            isolation.verify_access(sandbox, [sandbox.view.data, *_needed_by_python(), *folders])
+            _verify_environments(sandbox, spec)
+            yield sandbox
+
+
+@contextlib.contextmanager
+def trial(gpus: Sequence[Gpu] = ()) -> Iterator[Sandbox]:
+    """An empty sandbox, to see whether one works here."""
+    with tempfile.TemporaryDirectory(prefix="mlebench-ray-") as root, tempfile.TemporaryFile() as output:
+        home, tmp, private, data = folders = [Path(root, name) for name in ("home", "tmp", "private", "data")]
+        for folder in folders:
+            folder.mkdir()
+        cores = sorted(os.sched_getaffinity(0))
+        with open_sandbox(
+            SandboxSpec(home, tmp, private, data, output.fileno(), cores, 4 * GIB, gpus)
+        ) as sandbox:
+            yield sandbox
+
+
+def _verify_environments(sandbox: Sandbox, spec: SandboxSpec) -> None:
+    """Or a Python whose libraries lie elsewhere would fail as if the agent had."""
+    for inside, source in spec.mounts.items():
+        if (source / "pyvenv.cfg").is_file():
+            code, output = sandbox.check(["bash", "-c", '"$0" -S -c ""', str(inside / "bin" / "python")])
+            if code:
+                raise NodeFault(
+                    f"{(source / 'bin' / 'python').resolve()} does not start in a sandbox "
+                    f"({one_line(output)[:300]}); use a Python from `uv python install`."
+                )
+
+
+def _view(spec: SandboxSpec) -> View:
+    environment = interpreter.environment(OURS / "bin") | isolation.variables(spec)
+    return View(HOME, HOME / "data", {}, {inside: inside for inside in spec.mounts}, environment)
+
+
+def _namespaces(as_root: bool) -> list[str]:
+    arguments = ["--unshare-pid", "--unshare-net", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"]
+    arguments += ["--die-with-parent", "--new-session", "--as-pid-1", "--hostname", "sandbox"]
+    if not as_root:
+        return [*arguments, "--unshare-user"]
+    # Any uid in root's user namespace is still root to the kernel, so the launcher changes uid for real.
+    arguments += ["--cap-drop", "ALL"]
+    for capability in isolation.LAUNCHER_CAPABILITIES:
+        arguments += ["--cap-add", capability]
+    return arguments
+
+
+def _file_system(spec: SandboxSpec, own_files: Mapping[Path, Path]) -> list[str]:
+    nodes = sorted({node for gpu in spec.gpus for node in gpu.nodes})
+    arguments = ["--proc", "/proc", "--dev", "/dev"]
+    arguments += ["--perms", "1777", "--size", str(spec.memory_bytes), "--tmpfs", "/dev/shm"]
+    for node in nodes:
+        arguments += ["--dev-bind", str(node), f"/dev/{node.name}"]
+    for inside, source in isolation.writable_mounts(spec).items():
+        arguments += [*_parents(inside), "--bind", str(source), str(inside)]
+
+    mounts = {path: path for path in _host_paths(with_gpu=bool(nodes))}
+    mounts |= {HOME / "data": spec.data, **own_files, **spec.mounts}
+    for inside in sorted(mounts):
+        arguments += [*_parents(inside), "--ro-bind", str(mounts[inside]), str(inside)]
+    for link in interpreter.links():
+        if not any(link.is_relative_to(inside) for inside in mounts):
+            arguments += [*_parents(link), "--symlink", str(link.resolve()), str(link)]
+    # Our package holds the recipes of the splits.
+    hidden = [*spec.hidden, PACKAGE, *interpreter.settings()]
+    arguments += _masks(isolation.hidden_places(mounts, hidden, spec.data))
+    # That leaves /dev/shm as the only writable tmpfs, and the memory cap counts it.
+    return [*arguments, "--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/"]
+
+
+def _host_paths(with_gpu: bool) -> list[Path]:
+    patterns = (*_SYSTEM, *_HARMLESS, *(_FOR_THE_GPU_DRIVER if with_gpu else ()))
+    paths = {path for pattern in patterns for path in Path("/").glob(pattern) if path.exists()}
+    paths.update(interpreter.folders())
+    # A link below a mounted folder needs no mount of its own: its target is among the paths.
+    return [path for path in paths if paths.isdisjoint(path.parents)]
+
+
+def _parents(inside: Path) -> list[str]:
+    """Left to itself, bubblewrap may make these private to the user who started it."""
+    return [word for parent in reversed(inside.parents[:-1]) for word in ("--dir", str(parent))]
+
+
+def _masks(places: Mapping[Path, Path]) -> list[str]:
+    arguments = []
+    for place, path in places.items():
+        empty_folder = ["--tmpfs", str(place), "--remount-ro", str(place)]
+        arguments += empty_folder if path.is_dir() else ["--ro-bind", os.devnull, str(place)]
+    return arguments
+
+
+def _max_tasks(spec: SandboxSpec, as_root: bool) -> int | None:
+    # Before Linux 5.14 the limit would count all of this user's processes, Ray's among them.
+    kernel = tuple(map(int, re.findall(r"\d+", platform.release())[:2]))
+    return isolation.max_tasks(spec) if as_root or kernel >= (5, 14) else None
+
+
+def _needed_by_python() -> list[Path]:
+    packages = [Path(folder) for folder in site.getsitepackages() if Path(folder).is_dir()]
+    return [Path(sys.executable), Path(os.__file__).parent, *packages]

@@ -1,0 +1,156 @@
+"""The container back end, for Docker and Podman. The launcher runs inside, as on the other back ends."""
+
+import contextlib
+import os
+import re
+import socket
+import struct
+import subprocess
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from mlebench_ray.errors import NodeFault, SweepFault
+from mlebench_ray.sandbox import launcher
+from mlebench_ray.sandbox.backends import isolation
+from mlebench_ray.sandbox.backends.container.command import CONTROL, SOCKET, create_arguments, our_ids
+from mlebench_ray.sandbox.backends.container.engine import cause_in, find_engine
+from mlebench_ray.sandbox.backends.container.image_files import check_volumes, copy_from_image
+from mlebench_ray.sandbox.backends.container.lifetime import Container, reserve_container
+from mlebench_ray.sandbox.backends.isolation import HOME
+from mlebench_ray.sandbox.backends.launcher_client import REPLY_TIMEOUT_S, LaunchedSandbox
+from mlebench_ray.sandbox.limits.tree import ProcessTree
+from mlebench_ray.sandbox.protocol import Sandbox, SandboxSpec, View
+from mlebench_ray.sandbox.software.interpreter import SYSTEM_PATH, VARIABLES
+
+_NO_PYTHON = re.compile(r"executable file .*not found")
+
+
+@dataclass(frozen=True)
+class Created:
+    container: Container
+    view: View
+    control_folder: Path
+    uid: int | None  # the agent's, where it is not the launcher's
+    max_tasks: int | None
+
+
+@contextlib.contextmanager
+def open_sandbox(spec: SandboxSpec) -> Iterator[Sandbox]:
+    with create_container(spec) as created:
+        start = [created.container.engine.program, "start", "--attach", created.container.name]
+        with (
+            connected(start, created.control_folder) as (process, control, tree),
+            contextlib.closing(_ContainerSandbox(process, control, tree, created, spec)) as sandbox,
+        ):
+            sandbox.set_up(spec, isolated=True, uid=created.uid, max_tasks=created.max_tasks)
+            isolation.verify_access(sandbox, [sandbox.view.data])
+            yield sandbox
+
+
+@contextlib.contextmanager
+def create_container(spec: SandboxSpec) -> Iterator[Created]:
+    """The attempt's container, not yet started, with its workspace ready."""
+    if spec.image is None:
+        raise NodeFault("A container needs an image; name one in the sandbox's spec.")
+    engine = find_engine()
+    settings = engine.inspect("image", spec.image.name).get("Config") or {}
+    check_volumes(spec.image, settings)
+    with reserve_container(engine, spec.private) as container:
+        accounts = copy_from_image(container, spec.image, spec)
+        with isolation.agent_user(spec) as own_uid:
+            # A privileged agent can become root, so its launcher must be root to end it.
+            uid = own_uid or (our_ids(engine)[0] if spec.privileged else None)
+            ids = (uid, uid) if uid else our_ids(engine)
+            own = isolation.write_own_files(spec.private, *ids, accounts)
+            own[CONTROL] = spec.private / CONTROL.name
+            own[CONTROL].mkdir()
+            container.create(*create_arguments(engine, spec, spec.image.name, own))
+            # For a uid that we share, this limit would count Ray's processes too. The engine's still holds.
+            max_tasks = isolation.max_tasks(spec) if own_uid else None
+            yield Created(container, _view(spec, settings.get("Env") or []), own[CONTROL], uid, max_tasks)
+
+
+@contextlib.contextmanager
+def connected(
+    command: Sequence[str], folder: Path
+) -> Iterator[tuple["subprocess.Popen[bytes]", socket.socket, ProcessTree]]:
+    """Runs `command`, and waits for the launcher that it starts to call at the socket in `folder`."""
+    older = launcher.list_processes()
+    with contextlib.ExitStack() as stack:
+        with _listening(folder) as listener:
+            process = stack.enter_context(
+                subprocess.Popen(
+                    command,
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.PIPE,
+                    cwd=folder.parent,  # Podman's monitor notes a memory kill in a file here
+                    start_new_session=True,
+                )
+            )
+            stack.callback(process.kill)
+            control = stack.enter_context(_accept(listener, process))
+        credentials = control.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, struct.calcsize("3i"))
+        if not (pid := struct.unpack("3i", credentials)[0]):
+            raise NodeFault("The container's processes are out of our sight; run Ray on the engine's host.")
+        yield process, control, ProcessTree(pid, older)
+
+
+class _ContainerSandbox(LaunchedSandbox):
+    def __init__(
+        self,
+        process: "subprocess.Popen[bytes]",
+        control: socket.socket,
+        tree: ProcessTree,
+        created: Created,
+        spec: SandboxSpec,
+    ) -> None:
+        super().__init__(process, control, tree, created.view, cgroup=None)
+        self._container = created.container
+        self._cap = spec.memory_bytes
+
+    def killed_at_the_cap(self) -> bool:
+        """The engine's limit may act before our watch does. It says so once the container has ended."""
+        if self.peak_memory_bytes < self._cap / 2:
+            return False  # an engine says the same of a victim of a shortage on the whole machine
+        with contextlib.suppress(subprocess.TimeoutExpired, NodeFault):  # a failed agent gets no second try
+            self._process.wait(REPLY_TIMEOUT_S)
+            return self._container.was_killed_for_memory()
+        return False
+
+
+def _view(spec: SandboxSpec, declared: Sequence[str]) -> View:
+    of_image = dict(entry.partition("=")[::2] for entry in declared)
+    environment = {"PATH": SYSTEM_PATH, **VARIABLES, **of_image, **isolation.variables(spec)}
+    if spec.privileged:  # every device node is in sight
+        environment["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.uuid or gpu.id for gpu in spec.gpus)
+    return View(HOME, HOME / "data", {}, {inside: inside for inside in spec.mounts}, environment, "python3")
+
+
+@contextlib.contextmanager
+def _listening(folder: Path) -> Iterator[socket.socket]:
+    with contextlib.ExitStack() as stack:
+        descriptor = os.open(folder, os.O_PATH)  # the path itself may be too long for a socket
+        stack.callback(os.close, descriptor)
+        listener = stack.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET))
+        listener.bind(f"/proc/self/fd/{descriptor}/{SOCKET}")
+        stack.callback((folder / SOCKET).unlink)  # long before the agent starts
+        listener.listen()
+        listener.settimeout(0.1)
+        yield listener
+
+
+def _accept(listener: socket.socket, process: "subprocess.Popen[bytes]") -> socket.socket:
+    deadline = time.monotonic() + REPLY_TIMEOUT_S
+    while process.poll() is None and time.monotonic() < deadline:
+        with contextlib.suppress(TimeoutError):
+            return listener.accept()[0]
+    process.kill()
+    errors = ""
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        errors = process.communicate(timeout=5)[1].decode(errors="replace")
+    if _NO_PYTHON.search(errors):
+        raise SweepFault("The agent's image has no python3 on its PATH; install Python 3.9 or later in it.")
+    raise NodeFault(f"The container did not start ({cause_in(errors)}); check the container engine.")

@@ -1,0 +1,200 @@
+"""Our end of the launcher: the `Sandbox` that all back ends share."""
+
+import array
+import contextlib
+import dataclasses
+import json
+import os
+import select
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from mlebench_ray.errors import NodeFault
+from mlebench_ray.sandbox import launcher
+from mlebench_ray.sandbox.limits.cgroup import Cgroup, delegated_cgroup
+from mlebench_ray.sandbox.limits.memory import MemoryWatch
+from mlebench_ray.sandbox.limits.tree import ProcessTree
+from mlebench_ray.sandbox.protocol import SandboxSpec, View
+from mlebench_ray.text import one_line
+
+SCRIPT = Path(launcher.__file__)
+REPLY_TIMEOUT_S = 120
+
+
+@contextlib.contextmanager
+def launch(
+    spec: SandboxSpec,
+    view: View,
+    *,
+    wrapper: Sequence[str] = (),
+    script: Path = SCRIPT,
+    uid: int | None = None,
+    max_tasks: int | None = None,
+) -> Iterator["LaunchedSandbox"]:
+    """Start the launcher, in the namespaces that `wrapper` makes if there is one."""
+    with contextlib.ExitStack() as stack:
+        cgroup = stack.enter_context(delegated_cgroup(spec.memory_bytes))
+        control, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        stack.enter_context(control)
+        with theirs:
+            older = launcher.list_processes()
+            process = subprocess.Popen(
+                [*wrapper, sys.executable, "-I", "-S", str(script), str(theirs.fileno())],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.PIPE,
+                pass_fds=[theirs.fileno()],
+                env={name: value for name, value in view.environment.items() if name == "LD_LIBRARY_PATH"},
+                cwd="/",
+                start_new_session=True,
+            )
+        sandbox = LaunchedSandbox(process, control, ProcessTree(process.pid, older), view, cgroup)
+        stack.callback(sandbox.close)
+        sandbox.set_up(spec, isolated=bool(wrapper), uid=uid, max_tasks=max_tasks)
+        yield sandbox
+
+
+def last_words(process: "subprocess.Popen[bytes]") -> str:
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        if errors := process.communicate(timeout=5)[1].strip():
+            return one_line(errors.splitlines()[-1].decode(errors="replace"))
+    return "its first process was killed"
+
+
+class LaunchedSandbox:
+    def __init__(
+        self,
+        process: "subprocess.Popen[bytes]",
+        control: socket.socket,
+        tree: ProcessTree,
+        view: View,
+        cgroup: Cgroup | None,
+    ) -> None:
+        self.view = view
+        self.out_of_memory = False
+        self._process = process
+        self._control = control
+        self._tree = tree
+        self._cgroup = cgroup
+        self._received_fds: list[int] = []
+        self._exit_code: int | None = None
+
+    def set_up(self, spec: SandboxSpec, *, isolated: bool, uid: int | None, max_tasks: int | None) -> None:
+        setup = {"isolated": isolated, "uid": uid, "max_tasks": max_tasks, "home": str(self.view.home)}
+        setup["privileged"] = spec.privileged
+        with contextlib.ExitStack() as handed_over:
+            # Descriptors rather than paths: nothing to mount, and no limit on a path's length.
+            sockets = [os.open(path, os.O_PATH) for path in spec.ports.values()]
+            for descriptor in sockets:
+                handed_over.callback(os.close, descriptor)
+            self._send([spec.output_fd, *sockets], **setup, ports=list(spec.ports), cores=list(spec.cores))
+        ports = {int(asked): given for asked, given in self._reply()["ports"].items()}
+        self.view = dataclasses.replace(self.view, ports=ports)
+        shm_fd = self._received_fds[0] if self._received_fds else None
+        self._memory = MemoryWatch(self._tree, spec.memory_bytes, shm_fd, len(spec.cores))
+        if self._cgroup:
+            self._cgroup.adopt(self.processes())
+
+    @property
+    def peak_memory_bytes(self) -> int:
+        return self._memory.peak
+
+    def processes(self) -> list[int]:
+        return list(self._tree.parents())
+
+    def check(self, command: Sequence[str]) -> tuple[int, str]:
+        self._send(verb="check", command=list(command), environment=dict(self.view.environment))
+        reply = self._reply()
+        return reply["exit_code"], reply["output"]
+
+    def start(self, command: Sequence[str], environment: Mapping[str, str]) -> None:
+        self._send(verb="start", command=list(command), environment=dict(environment))
+
+    def wait(self, timeout_s: float) -> int | None:
+        deadline = time.monotonic() + timeout_s
+        while self._exit_code is None:
+            ended = self._has_message(min(self._memory.pause_s, deadline - time.monotonic()))
+            if not self.out_of_memory and self._passed_the_cap():
+                self.out_of_memory = True
+                self.kill()
+            if ended:
+                self._exit_code = self._receive_exit_code()
+            elif time.monotonic() >= deadline:
+                break
+        return self._exit_code
+
+    def terminate(self) -> None:
+        self._send(verb="terminate")
+
+    def kill(self) -> None:
+        self._send(verb="kill")
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):
+            self._control.shutdown(socket.SHUT_RDWR)
+        try:
+            self._process.communicate(timeout=5)
+        except subprocess.TimeoutExpired:
+            self._tree.kill()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._process.communicate(timeout=REPLY_TIMEOUT_S)
+        if self._exit_code is None:
+            self._tree.kill()
+        for descriptor in self._received_fds:
+            os.close(descriptor)
+
+    def killed_at_the_cap(self) -> bool:
+        """Asked once an agent has failed: whether the kernel enforced the cap."""
+        return self._cgroup_has_killed()
+
+    def _receive_exit_code(self) -> int:
+        try:
+            code = self._reply()["exit_code"]
+        except NodeFault:
+            # At the cap, the kernel may pick the launcher. That is still the agent's doing.
+            if not (self.out_of_memory or self.killed_at_the_cap()):
+                raise
+            self.out_of_memory = True
+            self._tree.kill()
+            return 128 + signal.SIGKILL
+        if code and not self.out_of_memory:
+            self.out_of_memory = self.killed_at_the_cap()
+        return code
+
+    def _cgroup_has_killed(self) -> bool:
+        return bool(self._cgroup and self._cgroup.has_killed())
+
+    def _passed_the_cap(self) -> bool:
+        return self._memory.is_over() or self._cgroup_has_killed()
+
+    def _send(self, descriptors: Sequence[int] = (), /, **order: object) -> None:
+        # If the launcher has gone, the next reply says why.
+        with contextlib.suppress(ConnectionError):
+            rights = [(socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", descriptors))]
+            self._control.sendmsg([json.dumps(order).encode()], rights, socket.MSG_NOSIGNAL)
+
+    def _has_message(self, timeout_s: float) -> bool:
+        poller = select.poll()
+        poller.register(self._control, select.POLLIN)
+        return bool(poller.poll(max(timeout_s, 0) * 1000))
+
+    def _reply(self) -> dict[str, Any]:
+        if not self._has_message(REPLY_TIMEOUT_S):
+            raise NodeFault(
+                f"The sandbox gave no answer in {REPLY_TIMEOUT_S} s; check this machine's health."
+            )
+        try:
+            message, descriptors, _, _ = socket.recv_fds(self._control, launcher.MAX_MESSAGE_BYTES, 1)
+        except ConnectionResetError:
+            return self._reply()  # it left an order unread, and its last message may still be waiting
+        self._received_fds += descriptors
+        if not message:
+            cause = last_words(self._process)
+            raise NodeFault(f"The sandbox failed ({cause}); run `mlebench-ray doctor` there.")
+        return json.loads(message)

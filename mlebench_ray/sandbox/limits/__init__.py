@@ -1,0 +1,1 @@
+"""Holding a sandbox to its cores, GPUs and memory."""

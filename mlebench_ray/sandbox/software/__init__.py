@@ -1,0 +1,1 @@
+"""An agent's environments and images, built once on each node."""
