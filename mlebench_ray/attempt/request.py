@@ -25,7 +25,6 @@ class AttemptRequest(BaseModel):
     step_limit: int | None = None
     snapshot_every_s: float | None = Field(default=None, gt=0)
     models: ModelTerms = ModelTerms()
-    allowance_usd: float | None = None  # what is left of the sweep's cap
     network: str = "none"
     allowed_hosts: tuple[str, ...] = ()
     # The agent's own, and the variables that name the real providers.

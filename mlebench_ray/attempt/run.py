@@ -38,12 +38,14 @@ def run_attempt(
     on_start: Callable[[], None],
     stop: threading.Event,
     on_spend: Callable[[Spend], None] = lambda _: None,
+    allowance: Callable[[float], float] | None = None,
 ) -> Outcome:
     """Run the agent and save `submission/`, `code/` and `logs/` into `artifacts`.
 
     Whatever the agent does gives an `Outcome`; a failure of ours raises `InfraFault`. `validate` gives
     None or the reason why a file is invalid. It and `on_snapshot` are called from other threads, and so
-    is `on_spend`, which hears the totals after each model call and must not block.
+    is `on_spend`, which hears the totals after each model call and must not block. Under a sweep's cap,
+    `allowance` takes the dollars spent and gives the try's total grant; it may block.
     """
     if request.sandbox not in BACKENDS:
         raise UsageError(f"{request.sandbox!r} is not a back end; choose from {', '.join(BACKENDS)}.")
@@ -53,7 +55,7 @@ def run_attempt(
         if provisions is None:
             return Clock().outcome("cancelled", None)
         with open_workspace() as workspace:
-            egress = Egress(request, workspace.private, on_spend, stop)
+            egress = Egress(request, workspace.private, on_spend, stop, allowance)
             attempt = _Attempt(request, provisions, artifacts, workspace, egress, validate, on_snapshot)
             return attempt.run(on_start, stop)
     except OSError as error:

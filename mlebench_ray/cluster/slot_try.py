@@ -142,12 +142,12 @@ class SlotTry:
                 step_limit=configuration.step_limit,
                 snapshot_every_s=job.snapshot_every_s,
                 models=configuration.model_terms,
-                allowance_usd=self._assignment.allowance_usd,
                 network=configuration.network,
                 allowed_hosts=configuration.allowed_hosts,
                 secrets=job.secrets,
                 hidden=[Path(store.url) for store in (data, self._folder.store) if store.is_local],
             )
+            allowance_usd = self._assignment.allowance_usd
             outcome = run_attempt(
                 request,
                 self._artifacts,
@@ -155,6 +155,7 @@ class SlotTry:
                 on_snapshot=self._on_snapshot,
                 on_start=self._on_start,
                 on_spend=self._on_spend,
+                allowance=None if allowance_usd is None else lambda spent: allowance_usd,
                 stop=self.stop,
             )
         was_ended_by_us = outcome.status in ("cancelled", "out_of_memory")

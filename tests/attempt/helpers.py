@@ -48,7 +48,7 @@ class Trial:
             **defaults | settings,
         )
 
-    def run(self, script, *, validate=lambda path: None, on_start=lambda: None, **settings):
+    def run(self, script, *, validate=lambda path: None, on_start=lambda: None, allowance=None, **settings):
         return run_attempt(
             self.request(script, **settings),
             self.artifacts,
@@ -56,6 +56,7 @@ class Trial:
             on_snapshot=self.snapshots.append,
             on_start=on_start,
             stop=self.stop,
+            allowance=allowance,
         )
 
     def spawn(self, script, *, wrapper=(), env=None, **settings):

@@ -75,9 +75,7 @@ class Bench:
 
 
 @contextlib.contextmanager
-def bench(
-    script=("Hello.",), *, key=KEY, variables=None, timeouts=None, allowance_usd=None, apis=(), **terms
-):
+def bench(script=("Hello.",), *, key=KEY, variables=None, timeouts=None, allowance=None, apis=(), **terms):
     """Leaving the block is the agent's end, after which the books are final."""
     with Provider(script, key) as provider, tempfile.TemporaryDirectory(dir="/tmp") as folder:
         stop = threading.Event()
@@ -86,7 +84,7 @@ def bench(
             provider.environment | (variables or {}),
             Path(folder),
             Timeouts(**QUICK | (timeouts or {})),
-            allowance_usd=allowance_usd,
+            allowance=allowance,
             stop=stop,
             model_apis=apis,
         )

@@ -35,8 +35,8 @@ def slowly(call):
     [
         ({"max_cost_usd": 2}, "budget_exhausted"),
         ({"max_tokens": 1200}, "budget_exhausted"),
-        ({"allowance_usd": 2}, "cancelled"),
-        ({"allowance_usd": 2, "max_cost_usd": 2}, "budget_exhausted"),
+        ({"allowance": lambda spent: 2}, "cancelled"),
+        ({"allowance": lambda spent: 2, "max_cost_usd": 2}, "budget_exhausted"),
     ],
 )
 def test_many_calls_at_once_stop_where_one_by_one_would(limit, ending):
@@ -44,6 +44,54 @@ def test_many_calls_at_once_stop_where_one_by_one_would(limit, ending):
         statuses = sorted(threads.map(lambda _: b.post().status_code, range(20)))
     assert statuses == [200] * 10 + [402] * 10
     assert (len(b.provider.calls), b.gateway.meter.ending) == (10, ending)
+
+
+def test_a_grant_is_asked_for_only_when_the_last_is_used_up():
+    asked = []
+
+    def allowance(spent):
+        asked.append(spent)
+        return min(spent + 0.5, 1.2)
+
+    with bench(allowance=allowance) as b:
+        statuses = [b.post().status_code for _ in range(8)]
+    assert (statuses, b.gateway.meter.ending) == ([200] * 6 + [402] * 2, "cancelled")
+    assert asked == pytest.approx([0, 0.6, 1.2])
+
+
+def test_calls_wait_for_one_grant_while_the_gateway_goes_on_serving():
+    asked, waiting, granted = [], threading.Event(), threading.Event()
+
+    def allowance(spent):
+        asked.append(spent)
+        waiting.set()
+        assert granted.wait(30)
+        return 100
+
+    with bench(allowance=allowance) as b, ThreadPoolExecutor(4) as threads:
+        calls = [threads.submit(b.ask) for _ in range(4)]
+        assert waiting.wait(30)
+        assert (b.http.get("/v1/models").status_code, b.provider.calls) == (200, [])
+        granted.set()
+        assert [call.result() for call in calls] == ["Hello."] * 4
+    assert asked == [0]
+
+
+def test_calls_under_way_count_towards_the_grant():
+    hold, asked = threading.Event(), []
+
+    def allowance(spent):
+        asked.append(spent)
+        return 0.3 if len(asked) == 1 else 100
+
+    with bench(["Hello.", Reply("onetwo", hold=hold), "Hello."], allowance=allowance) as b:
+        b.ask()
+        under_way = b.stream()
+        next(under_way)
+        assert b.ask() == "Hello."
+        hold.set()
+        list(under_way)
+    assert asked == pytest.approx([0, 0.2])
 
 
 def test_far_from_the_limit_calls_go_side_by_side():

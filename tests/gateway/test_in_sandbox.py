@@ -102,8 +102,19 @@ def test_an_agent_may_finish_the_work_that_it_has_paid_for(trial):
 
 def test_the_sweeps_cap_cancels_the_attempt_and_is_no_result(trial):
     with Provider() as provider:
-        outcome = run(trial, provider, "while :; do ask; done", allowance_usd=0.3)
+        outcome = run(trial, provider, "while :; do ask; done", allowance=lambda spent: 0.3)
     assert (outcome.status, len(provider.calls)) == ("cancelled", 2)
+
+
+@pytest.mark.parametrize("script", ["ask; sleep 100", SUBMIT + "ask; true"])
+@pytest.mark.parametrize("error", [InfraFault("No grant."), KeyError("a bug")])
+def test_a_grant_that_fails_is_our_fault_whatever_the_agent_does(trial, script, error):
+    def allowance(spent):
+        raise error
+
+    with Provider() as provider, pytest.raises(type(error)) as caught:
+        run(trial, provider, script, allowance=allowance)
+    assert (caught.value, provider.calls) == (error, [])
 
 
 @pytest.mark.parametrize("script", ["ask", "ask; sleep 100", SUBMIT + "ask; true"])

@@ -10,10 +10,10 @@ from mlebench_ray.attempt.artifacts.redaction import Redactor
 from mlebench_ray.attempt.outcome import Outcome, Spend, Status
 from mlebench_ray.attempt.request import AttemptRequest
 from mlebench_ray.attempt.services.gateway.failures import Timeouts
+from mlebench_ray.attempt.services.gateway.meter import Allowance
 from mlebench_ray.attempt.services.gateway.providers import MIN_KEY_LENGTH, VARIABLES, Provider
 from mlebench_ray.attempt.services.gateway.server import Gateway
 from mlebench_ray.attempt.services.proxy import Proxy
-from mlebench_ray.errors import InfraFault
 from mlebench_ray.store import Store
 from mlebench_ray.text import one_line
 
@@ -24,7 +24,12 @@ _AT_A_LIMIT = ("timeout", "out_of_memory")
 
 class Egress:
     def __init__(
-        self, request: AttemptRequest, folder: Path, on_spend: Callable[[Spend], None], stop: threading.Event
+        self,
+        request: AttemptRequest,
+        folder: Path,
+        on_spend: Callable[[Spend], None],
+        stop: threading.Event,
+        allowance: Allowance | None,
     ) -> None:
         self._request = request
         secrets = self.values_to_redact
@@ -37,7 +42,7 @@ class Egress:
                 request.secrets,
                 folder,
                 Timeouts.within(request.time_limit_s),
-                allowance_usd=request.allowance_usd,
+                allowance=allowance,
                 on_spend=on_spend,
                 stop=stop,
                 secrets=secrets,
@@ -69,7 +74,7 @@ class Egress:
         return [*self.agents_secrets.values(), *(key for key in keys if len(key) >= MIN_KEY_LENGTH)]
 
     @property
-    def fault(self) -> InfraFault | None:
+    def fault(self) -> Exception | None:
         return self._gateway.fault if self._gateway else None
 
     def spend(self) -> Spend:

@@ -5,6 +5,7 @@ import contextlib
 import json
 from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Literal
 
@@ -22,6 +23,9 @@ MAX_LISTING_BYTES = 128 * MIB
 MAX_REFUSALS_LISTED = 1000
 _ROUNDING = 1e-9  # dollars
 
+# From the dollars that a try has spent to its total grant out of the sweep's cap. It may block.
+Allowance = Callable[[float], float]
+
 
 class Meter:
     def __init__(
@@ -29,32 +33,42 @@ class Meter:
         terms: ModelTerms,
         tariffs: Mapping[str, Tariff | None],
         folder: Path,
-        allowance_usd: float | None,
+        allowance: Allowance | None,
         on_spend: Callable[[Spend], None],
         secrets: Iterable[str],
     ) -> None:
-        """`allowance_usd` is what is left of the sweep's cap."""
         self.spend = Spend()
         self.ending: Literal["budget_exhausted", "cancelled"] | None = None
+        self.fault: Exception | None = None  # raised by `allowance`
         self.transcript = Journal(folder, TRANSCRIPT_KEY, MAX_TRANSCRIPT_BYTES + MAX_LISTING_BYTES, secrets)
         self._terms = terms
         self._tariffs = tariffs
-        self._allowance_usd = allowance_usd
+        self._allowance = allowance
+        self._granted_usd = 0.0 if allowance else None
+        self._asked_at_usd: float | None = None
+        self._asker = ThreadPoolExecutor(1)  # the loop's own would hold up a cancelled attempt's end
         self._on_spend = on_spend
         self._known = Spend()
         self._tokens, self._usd = 0, 0.0  # these two include guesses
         self._dearest: tuple[int, float] | None = None
         self._under_way = 0
         self._is_closed = False
-        self._room = asyncio.Condition()
+        self._admitting = asyncio.Lock()
+        self._call_ended = asyncio.Event()
         self._counts: Counter[str] = Counter()
         self._last_error: dict[str, str] = {}
 
     @contextlib.asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:
         """Near a limit calls go one by one, so that many at once do not pass it by more than one would."""
-        async with self._room:
-            await self._room.wait_for(self._has_room)
+        async with self._admitting:
+            await self._renew_grant()
+            while self._must_wait():
+                self._call_ended.clear()
+                await self._call_ended.wait()
+                await self._renew_grant()
+            if self.fault:
+                raise Refusal(503, "budget_unavailable", "The sweep's budget could not be read.")
             if self._is_closed:
                 raise Refusal(503, "attempt_ended", "The attempt ended before the call was sent.")
             self.ending = self.ending or self._limit_reached(self._tokens, self._usd)
@@ -66,8 +80,7 @@ class Meter:
             yield
         finally:
             self._under_way -= 1
-            async with self._room:
-                self._room.notify_all()
+            self._call_ended.set()
 
     def close(self) -> None:
         """Calls that still wait for their turn are neither sent nor held against the agent."""
@@ -141,19 +154,37 @@ class Meter:
         self._on_spend(self.spend)
         return this.model_dump(exclude={"charged_usd"})
 
-    def _has_room(self) -> bool:
-        limits = (self._terms.max_tokens, self._terms.max_cost_usd, self._allowance_usd)
+    async def _renew_grant(self) -> None:
+        if not self._allowance or self._is_closed or self.ending or self.fault:
+            return
+        # The answer holds until more is spent, which may happen while it is awaited.
+        while self._asked_at_usd != self._usd and self._limit_reached(*self._projected()) == "cancelled":
+            self._asked_at_usd = spent = self._usd
+            try:
+                self._granted_usd = await asyncio.wrap_future(self._asker.submit(self._allowance, spent))
+            except Exception as error:  # the attempt raises it, where the agent would be blamed for a 500
+                self.fault = error
+                return
+            if _reaches(spent, self._granted_usd):
+                self.ending = None if self._is_closed else "cancelled"
+                return
+
+    def _projected(self) -> tuple[int, float]:
+        """Tokens and dollars, if each call under way takes as much as the dearest so far."""
+        tokens, usd = self._dearest or (0, 0.0)
+        return self._tokens + self._under_way * tokens, self._usd + self._under_way * usd
+
+    def _must_wait(self) -> bool:
+        limits = (self._terms.max_tokens, self._terms.max_cost_usd, self._granted_usd)
         if not self._under_way or all(limit is None for limit in limits):
-            return True
-        if not self._dearest:
             return False
-        tokens, usd = (self._under_way * most for most in self._dearest)
-        return not self._limit_reached(self._tokens + int(tokens), self._usd + usd)
+        return not self._dearest or bool(self._limit_reached(*self._projected()))
 
     def _limit_reached(self, tokens: int, usd: float) -> Literal["budget_exhausted", "cancelled"] | None:
-        def reaches(amount: float, limit: float | None) -> bool:
-            return limit is not None and amount + _ROUNDING >= limit
-
-        if reaches(tokens, self._terms.max_tokens) or reaches(usd, self._terms.max_cost_usd):
+        if _reaches(tokens, self._terms.max_tokens) or _reaches(usd, self._terms.max_cost_usd):
             return "budget_exhausted"
-        return "cancelled" if reaches(usd, self._allowance_usd) else None
+        return "cancelled" if _reaches(usd, self._granted_usd) else None
+
+
+def _reaches(amount: float, limit: float | None) -> bool:
+    return limit is not None and amount + _ROUNDING >= limit

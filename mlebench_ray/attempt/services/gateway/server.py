@@ -17,13 +17,12 @@ from mlebench_ray.attempt.outcome import Spend
 from mlebench_ray.attempt.services.gateway.admission import DIALECT_OF_PATH, Call, Refusal, admit
 from mlebench_ray.attempt.services.gateway.exchange import Exchange, response_of
 from mlebench_ray.attempt.services.gateway.failures import Timeouts, error_of_ours
-from mlebench_ray.attempt.services.gateway.meter import Meter
+from mlebench_ray.attempt.services.gateway.meter import Allowance, Meter
 from mlebench_ray.attempt.services.gateway.prices import find_tariff
 from mlebench_ray.attempt.services.gateway.providers import Provider
 from mlebench_ray.attempt.services.gateway.upstream import Upstream
 from mlebench_ray.attempt.services.pacing import Pace
 from mlebench_ray.attempt.services.serving import serving, web_server
-from mlebench_ray.errors import InfraFault
 from mlebench_ray.plan.models import ModelTerms, apis_of, name_of, provider_of
 from mlebench_ray.units import MIB, format_duration, format_size
 
@@ -46,7 +45,7 @@ class Gateway:
         folder: Path,
         timeouts: Timeouts,
         *,
-        allowance_usd: float | None = None,
+        allowance: Allowance | None = None,
         on_spend: Callable[[Spend], None] = lambda _: None,
         stop: threading.Event | None = None,
         secrets: Iterable[str] = (),
@@ -60,7 +59,7 @@ class Gateway:
         providers = {model: Provider.of(model, variables) for model in terms.models}
         tariffs = {model: find_tariff(model, provider, terms.prices) for model, provider in providers.items()}
         self.key = f"sk-gateway-{token_hex(16)}"
-        self.meter = Meter(terms, tariffs, folder, allowance_usd, on_spend, secrets)
+        self.meter = Meter(terms, tariffs, folder, allowance, on_spend, secrets)
         self.agent_ran_out = False  # of time or memory, so that it did not end because of a provider
         self._terms = terms
         self._folder = folder
@@ -82,9 +81,9 @@ class Gateway:
         self._calls: set[asyncio.Task[web.StreamResponse]] = set()
 
     @property
-    def fault(self) -> InfraFault | None:
+    def fault(self) -> Exception | None:
         """Final once `serving` has ended."""
-        return next((upstream.fault for upstream in self._upstreams.values() if upstream.fault), None)
+        return self.meter.fault or next(filter(None, (each.fault for each in self._upstreams.values())), None)
 
     def serving(self) -> contextlib.AbstractContextManager[Path]:
         """Gives the Unix socket that it listens on. Leave it after the agent has ended."""
