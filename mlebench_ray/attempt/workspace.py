@@ -1,7 +1,6 @@
 """An attempt's folders on the node's disk, which go away however the attempt ends."""
 
 import contextlib
-import fcntl
 import os
 import shutil
 import subprocess
@@ -15,6 +14,7 @@ from typing import IO
 from mlebench_ray.attempt import disk
 from mlebench_ray.locations import node_folder
 from mlebench_ray.sandbox.janitor import if_killed
+from mlebench_ray.store.locks import try_lock_file
 from mlebench_ray.units import MIB
 
 _PREFIX = "attempt-"
@@ -68,7 +68,7 @@ def open_workspace() -> Iterator[Workspace]:
         (workspace.root / "lock.new").open("w") as lock,
     ):
         try:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+            try_lock_file(lock)
             (workspace.root / "lock.new").rename(workspace.root / "lock")
             for folder in (workspace.home, workspace.tmp, workspace.private):
                 folder.mkdir()
@@ -82,12 +82,12 @@ def open_workspace() -> Iterator[Workspace]:
 
 def _remove_abandoned(parent: Path) -> None:
     for root in parent.glob(f"{_PREFIX}*"):
-        with contextlib.suppress(OSError):  # it is alive, gone already, or another user's
+        with contextlib.suppress(OSError):  # it is gone already, or another user's
             if not (root / "lock").exists() and time.time() - root.stat().st_mtime < _LOCKLESS_TIMEOUT_S:
                 continue
             with (root / "lock").open("a") as lock:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                _remove(root, lock)
+                if try_lock_file(lock):
+                    _remove(root, lock)
 
 
 def _await_free_space(parent: Path) -> None:

@@ -1,6 +1,5 @@
 """Checks all that can be checked, then hands the sweep to a controller."""
 
-import fcntl
 import functools
 from collections.abc import Callable
 from typing import IO
@@ -21,6 +20,7 @@ from mlebench_ray.results.folder import SweepFolder
 from mlebench_ray.results.manifest import MANIFEST, Manifest, grown_manifest, write_manifest
 from mlebench_ray.results.progress import read_progress
 from mlebench_ray.results.resume import find_remaining
+from mlebench_ray.store.locks import try_lock_file
 
 Warn = Callable[[str], None]
 
@@ -117,12 +117,10 @@ def _warn_of_data(inputs: Inputs, prepared: dict[str, DataManifest], warn: Warn)
 def _claim_this_machines_gpus() -> IO[bytes]:
     """Held until this process ends: two embedded Rays would each hand out every GPU."""
     lock = (runtime_folder() / "embedded-gpus.lock").open("wb")
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError as error:
+    if not try_lock_file(lock):
         lock.close()
         raise MlebenchError(
             "Another process's sweep has this machine's GPUs; end it, or run `ray start --head` so that "
             "both share one Ray."
-        ) from error
+        )
     return lock

@@ -2,12 +2,17 @@
 
 import contextlib
 import fcntl
+import json
 import os
 import time
+import uuid
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import IO, Any, TypeVar
 
 POLL_S = 0.05
+
+Choice = TypeVar("Choice")
 
 
 @contextlib.contextmanager
@@ -38,6 +43,34 @@ def try_lock(stack: contextlib.ExitStack, path: Path) -> bool:
     return True
 
 
+def try_lock_file(file: IO[Any] | int, *, shared: bool = False) -> bool:
+    """Lock an open file, if nobody else has, until it is closed here and in each child that inherits it."""
+    try:
+        fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def is_locked(file: IO[Any]) -> bool:
+    return not try_lock_file(file, shared=True)
+
+
+@contextlib.contextmanager
+def claim(pool: Path, choose: Callable[[list[Any]], Choice]) -> Iterator[Choice]:
+    """Hold the share of a resource that `choose` picks, given the shares that others hold. Shares are JSON.
+
+    `pool` names the resource: it is the start of the path of each file that is used.
+    """
+    path = Path(f"{pool}-{uuid.uuid4().hex}.claim")
+    with contextlib.ExitStack() as held:
+        with locked(Path(f"{pool}.lock")):
+            choice = choose(list(_live_claims(pool)))
+            held.enter_context(locked(path))
+            path.write_text(json.dumps(choice))
+        yield choice
+
+
 def boot_id() -> str:
     """Differs between machines, and after a restart."""
     try:
@@ -46,14 +79,24 @@ def boot_id() -> str:
         return os.uname().nodename
 
 
+def _live_claims(pool: Path) -> Iterator[Any]:
+    for path in pool.parent.glob(f"{pool.name}-*.claim"):
+        with contextlib.suppress(FileNotFoundError), path.open() as file:
+            if is_locked(file):
+                yield json.load(file)
+            else:
+                path.unlink()
+
+
 def _acquire(path: Path, shared: bool) -> int | None:
     descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
     with contextlib.ExitStack() as on_failure:
         on_failure.callback(os.close, descriptor)
-        with contextlib.suppress(BlockingIOError, FileNotFoundError):
-            fcntl.flock(descriptor, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+        with contextlib.suppress(FileNotFoundError):
             # The last holder may have removed the file that we opened.
-            if os.path.samestat(os.fstat(descriptor), path.stat()):
+            if try_lock_file(descriptor, shared=shared) and os.path.samestat(
+                os.fstat(descriptor), path.stat()
+            ):
                 on_failure.pop_all()
                 return descriptor
     return None

@@ -11,8 +11,8 @@ from mlebench_ray.sandbox.backends import access, launcher_client
 from mlebench_ray.sandbox.backends.container import engine
 from mlebench_ray.sandbox.choice import BACKENDS
 from mlebench_ray.sandbox.limits.cgroup import VARIABLE, delegated_cgroup
-from mlebench_ray.sandbox.limits.claims import claim
 from mlebench_ray.sandbox.limits.cpus import least_loaded
+from mlebench_ray.store.locks import claim
 
 
 @given(st.lists(st.integers(1, 8), min_size=1, max_size=12))
@@ -33,13 +33,20 @@ def test_fractions_share_a_core_and_leave_whole_ones():
     assert [cores for cores, _ in held] == [[0], [0], [1], [0, 1]]
 
 
-def test_a_claim_lasts_as_long_as_its_block(tmp_path, monkeypatch):
-    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    with claim("uid", access.free_uid) as first:
-        with claim("uid", access.free_uid) as second:
+def test_a_claim_lasts_as_long_as_its_block(tmp_path):
+    with claim(tmp_path / "uid", access.free_uid) as first:
+        with claim(tmp_path / "uid", access.free_uid) as second:
             assert first != second
-        with claim("uid", access.free_uid) as third:
+        with claim(tmp_path / "uid", access.free_uid) as third:
             assert third == second
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_the_claim_of_a_dead_process_is_void(tmp_path):
+    (tmp_path / "uid-dead.claim").write_text("60706")
+    with claim(tmp_path / "uid", len) as others:
+        assert others == 0
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_a_node_has_only_so_many_user_ids_for_agents():

@@ -2,7 +2,6 @@
 
 import codecs
 import contextlib
-import fcntl
 import os
 import signal
 import subprocess
@@ -10,14 +9,14 @@ import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import yaml
-from filelock import FileLock
 
 from mlebench_ray.errors import MlebenchError
 from mlebench_ray.locations import node_folder
 from mlebench_ray.plan.configuration import short_hash
+from mlebench_ray.store.locks import is_locked, locked, try_lock_file
 
 # The shell's standard input is the status file, whose lock it thereby holds until the command has ended.
 _NOTE_EXIT_STATUS = '"$@" </dev/null; echo $? >&0'
@@ -40,7 +39,7 @@ class Run:
 
     def exit_status(self) -> int | None:
         """None while it runs."""
-        if _is_locked(self._status):
+        if is_locked(self._status):
             return None
         if not (status := self._status.read()):
             raise MlebenchError("The command was killed on the head; run it again.")
@@ -52,9 +51,9 @@ def lasting_run(arguments: list[str], spec: Spec, environment: Mapping[str, str]
     """Goes on when the block is left. While it does, the same command joins it and starts no other."""
     folder = node_folder(f"commands/{arguments[0]}-{short_hash([arguments, spec])}")
     with contextlib.ExitStack() as files:
-        with FileLock(folder / "starting.lock"):
+        with locked(folder / "starting.lock"):
             with (folder / "status").open("a+b") as status:
-                was_running = _is_locked(status)
+                was_running = is_locked(status)
             if not was_running:
                 _start(folder, arguments, spec, environment)
             run = Run(folder, files, was_running)
@@ -87,7 +86,7 @@ def _start(
         (folder / "stdout").open("wb") as stdout,
         (folder / "stderr").open("wb") as stderr,
     ):
-        fcntl.flock(status, fcntl.LOCK_EX)
+        try_lock_file(status)  # a new file, which nobody else has open
         return subprocess.Popen(
             ["sh", "-c", _NOTE_EXIT_STATUS, "sh", sys.executable, "-m", "mlebench_ray", *arguments],
             stdin=status,
@@ -97,11 +96,3 @@ def _start(
             env=environment,
             start_new_session=True,
         )
-
-
-def _is_locked(file: IO[bytes]) -> bool:
-    try:
-        fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
-    return False

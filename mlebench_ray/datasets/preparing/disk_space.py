@@ -13,11 +13,10 @@ from mlebench_ray.datasets.preparing.prepare import work_folder
 from mlebench_ray.errors import NodeFault
 from mlebench_ray.locations import node_folder
 from mlebench_ray.store import Store
-from mlebench_ray.store.locks import locked, try_lock
+from mlebench_ray.store.locks import claim
 from mlebench_ray.units import format_size
 
 POLL_S = 1.0
-_CLAIM = ".claim-"
 
 
 def check_disk_space(jobs: Sequence[Preparation], data: Store) -> None:
@@ -45,30 +44,23 @@ def reserve_disk_space(job: Preparation, data: Store, report: Report) -> Iterato
         return
     root = _root(data)
     root.mkdir(parents=True, exist_ok=True)
-    claim = root / f"{_CLAIM}{job.peak_bytes}-{job.competition.id}"
-    with contextlib.ExitStack() as held:
-        while True:
-            with locked(root / ".claims.lock"):
-                others = sum(_live_claims(root))
-                fits = not others or others + job.peak_bytes <= shutil.disk_usage(root).free
-                if fits and try_lock(held, claim):
-                    break
-            report(PrepareProgress("waiting for disk space"))
-            time.sleep(POLL_S)
-        check_disk_space([job], data)
-        yield
+
+    def share(others: list[int]) -> int:
+        fits = not any(others) or sum(others) + job.peak_bytes <= shutil.disk_usage(root).free
+        return job.peak_bytes if fits else 0
+
+    while True:
+        with claim(root / ".disk", share) as reserved:
+            if reserved:
+                check_disk_space([job], data)
+                yield
+                return
+        report(PrepareProgress("waiting for disk space"))
+        time.sleep(POLL_S)
 
 
 def _root(data: Store) -> Path:
     return Path(data.url) if data.is_local else node_folder("preparing")
-
-
-def _live_claims(root: Path) -> Iterator[int]:
-    for claim in root.glob(f"{_CLAIM}*"):
-        with contextlib.ExitStack() as probe:
-            # The claim of a dead process is free to take, and goes when we let go of it.
-            if not try_lock(probe, claim):
-                yield int(claim.name.removeprefix(_CLAIM).partition("-")[0])
 
 
 def _left_from_earlier(job: Preparation, data: Store) -> int:

@@ -6,10 +6,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from mlebench_ray.errors import NodeFault
+from mlebench_ray.locations import runtime_folder
 from mlebench_ray.sandbox.backends import access
 from mlebench_ray.sandbox.backends.launcher_client import SCRIPT
-from mlebench_ray.sandbox.limits.claims import claim
 from mlebench_ray.sandbox.protocol import Sandbox, SandboxSpec
+from mlebench_ray.store.locks import claim
 from mlebench_ray.text import one_line
 
 BASE_TASKS = 4096  # processes and threads together
@@ -32,7 +33,7 @@ def agent_user(spec: SandboxSpec) -> Iterator[int | None]:
     if not as_root:
         yield None
         return
-    with claim("uid", access.free_uid) as uid:
+    with claim(runtime_folder() / "uid", access.free_uid) as uid:
         access.hand_over(spec.home, uid)
         access.hand_over(spec.tmp, uid)
         os.fchown(spec.output_fd, uid, uid)  # or `echo > /dev/stderr` is refused

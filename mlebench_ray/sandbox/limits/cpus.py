@@ -8,7 +8,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from mlebench_ray.sandbox.limits.claims import claim
+from mlebench_ray.locations import runtime_folder
+from mlebench_ray.store.locks import claim
 
 THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
@@ -28,7 +29,7 @@ Share = tuple[list[int], float]  # cores, and how much of each
 @contextlib.contextmanager
 def reserve_cores(cpus: float) -> Iterator[list[int]]:
     available = sorted(os.sched_getaffinity(0), key=_position)
-    with claim("cores", lambda held: least_loaded(cpus, available, held)) as (cores, _):
+    with claim(runtime_folder() / "cores", lambda held: least_loaded(cpus, available, held)) as (cores, _):
         yield cores
 
 

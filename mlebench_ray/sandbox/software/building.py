@@ -10,13 +10,12 @@ import subprocess
 import tempfile
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-
-import filelock
 
 from mlebench_ray.errors import InfraFault, NodeFault, SweepFault
 from mlebench_ray.sandbox.janitor import if_killed
+from mlebench_ray.store.locks import locked
 from mlebench_ray.text import one_line
 from mlebench_ray.units import format_duration
 
@@ -45,19 +44,12 @@ def content_key(description: object, folder: Path | None = None) -> str:
     return digest.hexdigest()[:20]
 
 
-@contextlib.contextmanager
-def sole_builder(lock_file: Path, stop: threading.Event) -> Iterator[None]:
-    """The kernel frees the lock when its holder dies."""
-    lock = filelock.FileLock(lock_file)
-    while not lock.is_locked:
+def build_lock(path: Path, stop: threading.Event) -> contextlib.AbstractContextManager[None]:
+    def check_stop() -> None:
         if stop.is_set():
             raise Stopped
-        with contextlib.suppress(filelock.Timeout):
-            lock.acquire(timeout=_POLL_S)
-    try:
-        yield
-    finally:
-        lock.release()
+
+    return locked(path, waiting=check_stop)
 
 
 def run_step(

@@ -14,7 +14,7 @@ from mlebench_ray.locations import node_folder
 from mlebench_ray.sandbox.backends.container.engine import Engine, find_engine
 from mlebench_ray.sandbox.backends.isolation import HOME
 from mlebench_ray.sandbox.protocol import Image
-from mlebench_ray.sandbox.software.building import content_key, run_step, sole_builder
+from mlebench_ray.sandbox.software.building import build_lock, content_key, run_step
 from mlebench_ray.sandbox.software.environments import dependency_options, requirements_file
 
 BASE = "mlebench-env"
@@ -126,7 +126,7 @@ class _Builder:
     def _once(self, name: str, make: Callable[[], None]) -> str:
         """An engine tags an image only when it is whole."""
         if not self._engine.image_id(name):
-            with sole_builder(node_folder("images") / f"{content_key(name)}.lock", self._stop):
+            with build_lock(node_folder("images") / f"{content_key(name)}.lock", self._stop):
                 if not self._engine.image_id(name):
                     make()
                     if not self._engine.image_id(name):
