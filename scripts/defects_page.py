@@ -18,13 +18,14 @@ TEXT = """\
 <!-- Made by `python scripts/defects_page.py` from competitions/*/competition.yaml. Edit those. -->
 # Defects and the corrected edition
 
-The `official` edition has the benchmark's own bytes and scores, defects included. The `corrected` edition has
-the fixes on this page. Use `official` to compare with published numbers, and `corrected` to see whether a
-medal was earned.
+To run a competition without its known leaks and grading errors, use the `corrected` edition:
 
     mlebench-ray prepare -c random-acts-of-pizza --edition corrected
     mlebench-ray sweep -c random-acts-of-pizza --agent dummy --edition corrected --out runs/corrected
     mlebench-ray grade-sample submission.csv random-acts-of-pizza --edition corrected
+
+The default, `official`, has the benchmark's own data and scores, defects included. Use it to compare with
+published numbers.
 
 {totals}
 

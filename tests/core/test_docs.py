@@ -1,5 +1,6 @@
-"""The manual's links lead somewhere, and its commands and flags exist."""
+"""The manual's links lead somewhere, and its commands, flags and quoted messages exist."""
 
+import ast
 import re
 from pathlib import Path
 
@@ -9,7 +10,8 @@ import typer
 from mlebench_ray.cli.main import build_app
 
 ROOT = Path(__file__).resolve().parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+README = ROOT / "README.md"
+PAGES = [README, ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 FLAGS = {
     name: {"--help", *(flag for parameter in command.params for flag in parameter.opts)}
     for name, command in typer.main.get_command(build_app()).commands.items()
@@ -57,6 +59,20 @@ def flags_in(arguments):
     return re.findall(r"(?<!\S)--?[a-z][\w-]*", arguments)
 
 
+def unknown_messages(messages):
+    """`...` stands for a part that varies. The other parts must be in one string of the source."""
+    strings = [
+        "\0".join(part.value for part in getattr(node, "values", [node]) if isinstance(part, ast.Constant))
+        for path in ROOT.glob("mlebench_ray/**/*.py")
+        for node in ast.walk(ast.parse(path.read_bytes()))
+        if isinstance(node, ast.JoinedStr) or (isinstance(node, ast.Constant) and isinstance(node.value, str))
+    ]
+    patterns = {
+        each: ".*".join(re.escape(part.strip()) for part in each.split("...") if part) for each in messages
+    }
+    return [each for each, pattern in patterns.items() if not any(map(re.compile(pattern).search, strings))]
+
+
 @each_page
 def test_links_and_anchors_resolve(page):
     assert list(broken_links(page)) == []
@@ -66,6 +82,19 @@ def test_links_and_anchors_resolve(page):
 def test_commands_and_flags_exist(page):
     of_other_programs = {"agents.md": ["--depth", "--no-deps"], "benchmarks.md": ["--shuffled", "--growth"]}
     assert list(unknown_words(page.read_text("utf-8"))) == of_other_programs.get(page.name, [])
+
+
+def test_the_readme_links_to_every_page():
+    linked = {ROOT / name for name in re.findall(r"\]\(([^)#]+\.md)", README.read_text("utf-8"))}
+    assert linked == set(PAGES) - {README}
+
+
+def test_troubleshooting_quotes_real_messages():
+    page = (ROOT / "docs/troubleshooting.md").read_text("utf-8")
+    quoted = re.findall(r"^\| `([^`]+)` \|", page, re.MULTILINE)
+    invented = "No price is known for ... at all"
+    assert quoted
+    assert unknown_messages([*quoted, invented]) == [invented]
 
 
 def test_mistakes_are_noticed(tmp_path):
