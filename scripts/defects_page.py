@@ -18,7 +18,7 @@ TEXT = """\
 <!-- Made by `python scripts/defects_page.py` from competitions/*/competition.yaml. Edit those. -->
 # Defects and the corrected edition
 
-To run a competition without its known leaks and grading errors, use the `corrected` edition:
+To run a competition with the fixes on this page for leaks and grading errors, use the `corrected` edition:
 
     mlebench-ray prepare -c random-acts-of-pizza --edition corrected
     mlebench-ray sweep -c random-acts-of-pizza --agent dummy --edition corrected --out runs/corrected
