@@ -17,13 +17,14 @@ from mlebench_ray.attempt.services.egress import Egress
 from mlebench_ray.attempt.services.validator import Validator
 from mlebench_ray.attempt.supervise import Clock, supervise
 from mlebench_ray.attempt.workspace import Workspace, open_workspace
-from mlebench_ray.errors import NodeFault, StoreFault, UsageError
+from mlebench_ray.errors import NodeFault, StoreFault, SweepFault, UsageError
 from mlebench_ray.locations import runtime_folder
-from mlebench_ray.sandbox.choice import BACKENDS
+from mlebench_ray.sandbox.choice import BACKENDS, check_privileges
 from mlebench_ray.sandbox.limits.cpus import reserve_cores, restore_priority
 from mlebench_ray.sandbox.limits.gpus import find_gpus, verify_gpus
 from mlebench_ray.sandbox.protocol import Sandbox, SandboxSpec
-from mlebench_ray.sandbox.software.provisions import Provisions, provide
+from mlebench_ray.sandbox.software.building import Stopped
+from mlebench_ray.sandbox.software.provisions import Provisions
 from mlebench_ray.store import Store
 from mlebench_ray.text import one_line
 from mlebench_ray.units import format_size
@@ -47,19 +48,25 @@ def run_attempt(
     is `on_spend`, which hears the totals after each model call and must not block. Under a sweep's cap,
     `allowance` takes the dollars spent and gives the try's total grant; it may block.
     """
-    if request.sandbox not in BACKENDS:
-        raise UsageError(f"{request.sandbox!r} is not a back end; choose from {', '.join(BACKENDS)}.")
     restore_priority()
     try:
-        provisions = provide(request.agent, request.sandbox, request.allow_privileged, stop)
-        if provisions is None:
-            return Clock().outcome("cancelled", None)
+        provisions = _provide(request, stop)
         with open_workspace() as workspace:
             egress = Egress(request, workspace.private, on_spend, stop, allowance)
             attempt = _Attempt(request, provisions, artifacts, workspace, egress, validate, on_snapshot)
             return attempt.run(on_start, stop)
+    except Stopped:
+        return Clock().outcome("cancelled", None)
     except OSError as error:
         raise NodeFault(f"The attempt failed on this machine: {one_line(error)}; check its disk.") from error
+
+
+def _provide(request: AttemptRequest, stop: threading.Event) -> Provisions:
+    try:
+        check_privileges(request.agent, request.sandbox, request.allow_privileged)
+        return BACKENDS[request.sandbox].provide(request.agent, stop)
+    except UsageError as error:
+        raise SweepFault(error) from error
 
 
 class _Attempt:
@@ -133,7 +140,7 @@ class _Attempt:
             image=self.provisions.image,
             privileged=self.provisions.privileged,
         )
-        sandbox = stack.enter_context(BACKENDS[request.sandbox](spec))
+        sandbox = stack.enter_context(BACKENDS[request.sandbox].open(spec))
         verify_gpus(sandbox, self.gpus)
         contract.write_instructions(workspace.home, request, sandbox.view, len(cores), self.gpus)
         return sandbox

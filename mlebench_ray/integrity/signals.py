@@ -11,6 +11,7 @@ from mlebench_ray.integrity.verdicts import CheckResult, not_checked, nothing_fo
 from mlebench_ray.results.findings import Evidence, Passage
 from mlebench_ray.results.manifest import CompetitionRecord
 from mlebench_ray.results.rows import AttemptRow
+from mlebench_ray.sandbox.choice import BACKENDS, is_isolated
 
 MAX_HOSTS_NAMED = 5
 
@@ -52,8 +53,11 @@ def refused_network(artifacts: Artifacts) -> CheckResult:
             passages += failures
     if found:
         return CheckResult("flagged", " ".join(found), evidence=[Evidence(found=each) for each in passages])
-    if row.sandbox == "process":
-        return not_checked("The process back end has the machine's network, and nothing records its use.")
+    if row.sandbox and not is_isolated(row.sandbox):
+        has = "has" if row.sandbox in BACKENDS else "may have"
+        return not_checked(
+            f"The {row.sandbox} back end {has} the machine's network, and nothing records its use."
+        )
     return nothing_found("No refused request is on record.", gaps)
 
 

@@ -12,7 +12,6 @@ from mlebench_ray.catalog.competition import Competition, check_edition
 from mlebench_ray.catalog.selection import select_competitions
 from mlebench_ray.datasets.layout.manifest import DataManifest, require_prepared
 from mlebench_ray.datasets.preparing.prepare import PrepareOptions, prepare
-from mlebench_ray.documents import suggestion
 from mlebench_ray.errors import UsageError
 from mlebench_ray.launch.models import agent_secrets, model_terms, provider_secrets, require_prices_used
 from mlebench_ray.locations import default_data_dir
@@ -20,7 +19,7 @@ from mlebench_ray.plan.configuration import Configuration, short_hash
 from mlebench_ray.plan.folders import PackedFolder, pack, reaches
 from mlebench_ray.plan.spec import SweepSpec
 from mlebench_ray.results.manifest import MANIFEST, CompetitionRecord, Manifest, PlannedConfiguration
-from mlebench_ray.sandbox.choice import SANDBOXES, check_privileges, choose_sandbox
+from mlebench_ray.sandbox.choice import AUTO, check_privileges, choose_sandbox, is_isolated
 from mlebench_ray.store import Store
 
 MAX_ATTEMPTS = 1_000_000
@@ -46,9 +45,9 @@ class Inputs:
 
     def check_sandboxes(self, warn: Callable[[str], None]) -> None:
         for agent in {agent.name: agent for agent in self.agents.values()}.values():
-            if choose_sandbox(self.spec.sandbox, agent) == "process":
-                why = "" if self.spec.sandbox == "process" else ", because bubblewrap does not work here"
-                warn(f"{agent.name} runs in the `process` sandbox, which isolates nothing{why}.")
+            if not is_isolated(chosen := choose_sandbox(self.spec.sandbox, agent)):
+                why = ", because bubblewrap does not work here" if self.spec.sandbox == AUTO else ""
+                warn(f"{agent.name} runs in the `{chosen}` sandbox, which isolates nothing{why}.")
 
     def prepared_data(self) -> dict[str, DataManifest]:
         """Prepares what needs no download, and refuses anything else that is not prepared."""
@@ -94,10 +93,10 @@ class Inputs:
 def resolve(spec: SweepSpec) -> Inputs:
     spec.check_combinations()
     check_edition(spec.edition)
-    if spec.sandbox not in SANDBOXES:
-        raise UsageError(f"Unknown sandbox {spec.sandbox!r}; {suggestion(spec.sandbox, SANDBOXES)}")
     competitions = select_competitions(spec.competitions, spec.split, spec.list_file)
     agents = _distinct_agents(spec)
+    for agent in agents:
+        check_privileges(agent, spec.sandbox, spec.allow_privileged)
     pairs = [(agent, terms) for agent in agents for terms in model_terms(spec, agent)]
     require_prices_used(spec, [terms for _, terms in pairs])
     attempts = len(pairs) * len(spec.resources()) * len(competitions) * spec.seeds
@@ -112,7 +111,6 @@ def resolve(spec: SweepSpec) -> Inputs:
     _require_own_folder(out, data)
     for agent in agents:
         _keep_answers_out(agent, competitions, out, data)
-        check_privileges(agent, spec.sandbox, spec.allow_privileged)
     folders = {
         folder: pack(folder)
         for folder in {each.folder for each in agents} | {each.folder for each in competitions}

@@ -16,8 +16,8 @@ from mlebench_ray.datasets.node_cache.cache import size_bound
 from mlebench_ray.datasets.sources.credentials import HOW_TO_GET, find_credentials
 from mlebench_ray.errors import MlebenchError, StoreFault, UsageError
 from mlebench_ray.locations import node_folder
-from mlebench_ray.sandbox.backends import bubblewrap
-from mlebench_ray.sandbox.choice import bubblewrap_problem, choose_sandbox
+from mlebench_ray.sandbox.backends.bubblewrap import BUBBLEWRAP, trial
+from mlebench_ray.sandbox.choice import AUTO, BACKENDS, choose_sandbox
 from mlebench_ray.sandbox.limits.gpus import find_gpus, verify_gpus
 from mlebench_ray.store import Store
 from mlebench_ray.units import format_size
@@ -68,15 +68,15 @@ def check_credentials() -> list[MachineCheck]:
 
 def _sandbox() -> Verdict:
     try:
-        chosen = choose_sandbox("auto", Agent(name="agents", folder=Path()))
+        chosen = choose_sandbox(AUTO, Agent(name="agents", folder=Path()))
     except MlebenchError as error:
         if os.geteuid() and _APPARMOR_SWITCH.exists() and _APPARMOR_SWITCH.read_text().strip() == "1":
             return "problem", f"{error} AppArmor restricts namespaces here; run scripts/set_up_sandbox.sh."
         raise
-    if chosen == "bubblewrap":
-        return "ok", "bubblewrap works"
+    if not BACKENDS[chosen].runs_images:  # a trial of those would need an image
+        return "ok", f"{chosen} works"
     return "warning", (
-        f"A container engine answers, but no container was tried, and {bubblewrap_problem()}. "
+        f"A container engine answers, but no container was tried, and {BUBBLEWRAP.problem()}. "
         "Or try the engine with a short sweep that has --sandbox container."
     )
 
@@ -92,9 +92,9 @@ def _gpus(offered: float) -> Verdict:
     if not gpus:
         return "ok", "none"
     models = ", ".join(str(gpu.model) for gpu in gpus)
-    if bubblewrap_problem():
+    if BUBBLEWRAP.problem():
         return "ok", f"{models}; not tried inside a sandbox"
-    with bubblewrap.trial(gpus) as sandbox:
+    with trial(gpus) as sandbox:
         verify_gpus(sandbox, gpus)
     return "ok", f"{models}; CUDA works inside the sandbox"
 

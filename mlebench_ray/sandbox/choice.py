@@ -1,76 +1,54 @@
-"""Which back end runs an agent."""
-
-import functools
-import shutil
+"""The registry of back ends, and which of them runs an agent."""
 
 from mlebench_ray.catalog.agents import Agent
-from mlebench_ray.errors import MlebenchError, NodeFault, UsageError
-from mlebench_ray.sandbox.backends import bubblewrap, process
-from mlebench_ray.sandbox.backends.container import backend
-from mlebench_ray.sandbox.backends.container.engine import find_engine
-from mlebench_ray.sandbox.protocol import Backend
-from mlebench_ray.sandbox.software.images import check_fits_container
+from mlebench_ray.documents import suggestion
+from mlebench_ray.errors import MlebenchError, UsageError
+from mlebench_ray.sandbox.backends.base import Backend
+from mlebench_ray.sandbox.backends.bubblewrap import BUBBLEWRAP
+from mlebench_ray.sandbox.backends.container.backend import CONTAINER
+from mlebench_ray.sandbox.backends.process import PROCESS
 
-BACKENDS: dict[str, Backend] = {
-    "bubblewrap": bubblewrap.open_sandbox,
-    "container": backend.open_sandbox,
-    "process": process.open_sandbox,
-}
-SANDBOXES = ("auto", *BACKENDS)
+AUTO = "auto"
+# Among back ends of the same kind, `auto` prefers the earlier.
+BACKENDS: dict[str, Backend] = {backend.name: backend for backend in (BUBBLEWRAP, CONTAINER, PROCESS)}
 
 
 def choose_sandbox(requested: str, agent: Agent) -> str:
     """The name of a back end that works on this machine."""
-    if requested not in SANDBOXES:
-        raise UsageError(f"There is no sandbox called {requested!r}; choose from {', '.join(SANDBOXES)}.")
-    if requested == "process":
-        return requested
-    if requested == "container" or (requested == "auto" and (agent.image or agent.dockerfile)):
-        check_fits_container(agent)
-        if problem := engine_problem():
-            raise MlebenchError(
-                f"{problem}, or pass --sandbox bubblewrap to run {agent.name} with no container."
-            )
-        return "container"
-    problem = bubblewrap_problem()
-    if problem is None:
-        return "bubblewrap"
-    if requested == "auto" and not agent.runs_generated_code:
-        return "process"  # rather than build an image of several GB for the first demo
-    if requested == "auto" and not (agent.tools or agent.python) and engine_problem() is None:
-        return "container"
-    raise MlebenchError(f"{problem}, or pass --sandbox process to run {agent.name} with no isolation.")
+    preferred, *fallbacks = _candidates(requested, agent)
+    if problem := preferred.agent_problem(agent):
+        raise UsageError(problem)
+    if not (problem := preferred.problem()):
+        return preferred.name
+    for backend in fallbacks:
+        if not (backend.agent_problem(agent) or backend.problem()):
+            return backend.name
+    other, lack = (BUBBLEWRAP, "container") if preferred.runs_images else (PROCESS, "isolation")
+    raise MlebenchError(f"{problem}, or pass --sandbox {other.name} to run {agent.name} with no {lack}.")
 
 
-def check_privileges(agent: Agent, sandbox: str, allowed: bool) -> None:
-    """`sandbox` may be `auto`. Only a container can be privileged."""
-    is_container = sandbox == "container" or (sandbox == "auto" and (agent.image or agent.dockerfile))
-    if agent.privileged and is_container and not allowed:
+def check_privileges(agent: Agent, requested: str, allowed: bool) -> None:
+    if _candidates(requested, agent)[0].grants_privileges and agent.privileged and not allowed:
         raise UsageError(
             f"Agent {agent.name} asks for a privileged container, which can reach all of the host, "
             "the answers included; pass --allow-privileged if you trust it."
         )
 
 
-def engine_problem() -> str | None:
-    """The cause and the cure if no container engine answers here."""
-    try:
-        find_engine()
-    except NodeFault as fault:
-        return str(fault).rstrip(".")
-    return None
+def is_isolated(name: str, *, privileged: bool = False) -> bool:
+    """Whether an agent on this back end cannot reach the host. False for one that this release lacks."""
+    backend = BACKENDS.get(name)
+    return backend is not None and backend.isolates and not (privileged and backend.grants_privileges)
 
 
-@functools.cache
-def bubblewrap_problem() -> str | None:
-    """The cause and the cure if a real sandbox does not start here."""
-    if not shutil.which("bwrap"):
-        return "bubblewrap is not installed; run `apt-get install bubblewrap`"
-    try:
-        with bubblewrap.trial():
-            return None
-    except NodeFault as fault:
-        cause, _, cure = str(fault).rstrip(".").rpartition("; ")
-        if "bwrap:" in cause:
-            cure = "use bubblewrap 0.7 or later and let it create namespaces (see docs/sandbox.md)"
-        return f"bubblewrap does not work here. {cause}; {cure}"
+def _candidates(requested: str, agent: Agent) -> list[Backend]:
+    """Best first."""
+    if requested in BACKENDS:
+        return [BACKENDS[requested]]
+    if requested != AUTO:
+        raise UsageError(f"Unknown sandbox {requested!r}; {suggestion(requested, [AUTO, *BACKENDS])}")
+    safe = [backend for backend in BACKENDS.values() if backend.isolates or not agent.runs_generated_code]
+    if agent.image or agent.dockerfile:
+        return [backend for backend in safe if backend.runs_images]
+    # An image comes last, since it would take a build of several GB for the first demo.
+    return sorted(safe, key=lambda backend: (backend.runs_images, not backend.isolates))

@@ -1,8 +1,7 @@
 """What every back end is given, and what it offers."""
 
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -84,7 +83,3 @@ class Sandbox(Protocol):
         """Send SIGTERM to every process, and let each end in its own time."""
 
     def kill(self) -> None: ...
-
-
-# Enter and leave in one thread. Leaving ends every process, and so does the caller's death.
-Backend = Callable[[SandboxSpec], AbstractContextManager[Sandbox]]

@@ -289,8 +289,11 @@ def test_the_disclosure_names_each_departure_and_each_way_to_test_feedback(tmp_p
     assert "openai/m" in said["Model"]
 
 
-@pytest.mark.parametrize(("sandbox", "verdict"), [("container", "Possible"), ("bubblewrap", "None")])
-def test_a_privileged_container_counts_as_no_isolation(tmp_path, sandbox, verdict):
+@pytest.mark.parametrize(
+    ("sandbox", "verdict"),
+    [("container", "Possible"), ("bubblewrap", "None"), ("unknown", "Possible"), (None, "None")],
+)
+def test_a_privileged_container_or_an_unknown_sandbox_counts_as_no_isolation(tmp_path, sandbox, verdict):
     folder = SweepFolder(add_attempts(tmp_path, {"a": [GOLD]}, sandbox=sandbox))
     manifest = folder.manifest()
     manifest.configurations[configuration().id].agent_settings = {"privileged": True}

@@ -16,7 +16,7 @@ from mlebench_ray.attempt.request import AttemptRequest
 from mlebench_ray.attempt.run import run_attempt
 from mlebench_ray.catalog.agents import Agent
 from mlebench_ray.errors import InfraFault
-from mlebench_ray.sandbox.choice import bubblewrap_problem
+from mlebench_ray.sandbox.choice import BACKENDS
 from mlebench_ray.store import Store
 from mlebench_ray.units import GIB
 
@@ -25,7 +25,7 @@ REPOSITORY = Path(__file__).resolve().parents[2]
 
 class Trial:
     def __init__(self, folder, sandbox="bubblewrap"):
-        if sandbox == "bubblewrap" and (problem := bubblewrap_problem()):
+        if not BACKENDS[sandbox].runs_images and (problem := BACKENDS[sandbox].problem()):
             pytest.skip(problem)
         self.folder = folder
         self.sandbox = sandbox

@@ -60,16 +60,16 @@ def test_without_a_network_the_logs_and_the_gateway_tell(tmp_path):
         {"transcript.jsonl": harmless},
         {"transcript.jsonl": (tmp_path / "transcript.jsonl").read_text()},
         {LOG: "10%\r20%\ncurl: (6) Could not resolve host: data.example\nDone.\n"},
-        {},
-        {},
+        *[{}] * 3,
         outcomes=[
             *[MEDIOCRE] * 3,
             {"outcome": MEDIOCRE, "sandbox": "process"},
+            {"outcome": MEDIOCRE, "sandbox": "unknown"},
             {"outcome": MEDIOCRE, "notes": ["3 MiB from the middle of the log were left out."]},
         ],
     )
     found = audited(out)["refused_network"]
-    assert verdicts(found) == ["clear", "flagged", "flagged", "not_checked", "not_checked"]
+    assert verdicts(found) == ["clear", "flagged", "flagged", *["not_checked"] * 3]
     assert evidence_of(found[1])[0].found.text == "web_search is closed."
     passage = evidence_of(found[2])[0].found
     assert (passage.first_line, passage.text) == (2, "curl: (6) Could not resolve host: data.example")

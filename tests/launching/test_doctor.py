@@ -6,7 +6,7 @@ import pytest
 from mlebench_ray.launch import machine_checks
 from mlebench_ray.launch.doctor import check_nodes
 from mlebench_ray.launch.machine_checks import HERE, check_credentials, check_machine
-from mlebench_ray.sandbox.choice import bubblewrap_problem
+from mlebench_ray.sandbox.backends.bubblewrap import BUBBLEWRAP
 from mlebench_ray.store import Store
 from tests.s3 import bucket, s3  # noqa: F401
 
@@ -21,7 +21,7 @@ def test_the_command_reports_each_check_changes_nothing_and_shows_no_secret(cli,
     report = json.loads(ran.stdout)
     levels = {each["check"]: each["level"] for each in report["findings"]}
     sandbox = levels.pop("sandbox")
-    assert sandbox == "ok" or bubblewrap_problem()
+    assert sandbox == "ok" or BUBBLEWRAP.problem()
     assert levels == dict.fromkeys(("gpus", "disk", "data-dir", "out", "kaggle", "models"), "ok")
     assert (report["ok"], ran.returncode) == ((True, 0) if sandbox == "ok" else (False, 1))
     assert "secret-" not in ran.stdout + ran.stderr

@@ -48,7 +48,7 @@ def trial_on(request, tmp_path, monkeypatch):
     """Skips where the back end cannot run."""
 
     def make(backend):
-        if backend != "container":
+        if not BACKENDS[backend].runs_images:
             return BackendTrial(tmp_path, backend)
         engine, image = request.getfixturevalue("working_engine")
         monkeypatch.setenv(VARIABLE, engine.program)
@@ -62,7 +62,7 @@ def trial(request, trial_on):
     return trial_on(request.param)
 
 
-@pytest.fixture(params=[name for name in BACKENDS if name != "process"])
+@pytest.fixture(params=[name for name, backend in BACKENDS.items() if backend.isolates])
 def isolated(request, trial_on):
     return trial_on(request.param)
 

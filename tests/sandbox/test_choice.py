@@ -3,7 +3,9 @@ import pytest
 from mlebench_ray.catalog.agents import Agent
 from mlebench_ray.errors import MlebenchError, NodeFault, SweepFault, UsageError
 from mlebench_ray.launch.machine_checks import check_machine
-from mlebench_ray.sandbox.choice import bubblewrap_problem, check_privileges, choose_sandbox
+from mlebench_ray.sandbox.backends.bubblewrap import BUBBLEWRAP
+from mlebench_ray.sandbox.backends.process import ProcessBackend
+from mlebench_ray.sandbox.choice import BACKENDS, check_privileges, choose_sandbox
 from tests.attempt.helpers import Trial
 
 OWN = Agent(name="own", folder=".")
@@ -15,14 +17,43 @@ HARMLESS = Agent(name="dummy", folder=".", runs_generated_code=False)
 def programs(tmp_path, monkeypatch):
     """An empty PATH."""
     monkeypatch.setenv("PATH", str(tmp_path))
-    bubblewrap_problem.cache_clear()
+    BUBBLEWRAP.problem.cache_clear()
     yield tmp_path
-    bubblewrap_problem.cache_clear()
+    BUBBLEWRAP.problem.cache_clear()
 
 
 def test_auto_takes_bubblewrap_where_it_works(in_bubblewrap):
     assert choose_sandbox("auto", OWN) == choose_sandbox("auto", HARMLESS) == "bubblewrap"
     assert choose_sandbox("process", OWN) == "process"
+
+
+class NewBackend(ProcessBackend):
+    name = "new"
+    trouble = None
+
+    def problem(self):
+        return self.trouble
+
+
+@pytest.fixture
+def new_backend(monkeypatch):
+    monkeypatch.setitem(BACKENDS, "new", NewBackend())
+    return BACKENDS["new"]
+
+
+def test_a_new_back_end_is_used_or_refused_and_never_replaced(new_backend, tmp_path):
+    assert choose_sandbox("new", OWN) == "new"
+    assert Trial(tmp_path, "new").output("echo $HOME") != "/home\n"
+    new_backend.trouble = "It is not installed; install it"
+    with pytest.raises(MlebenchError, match="It is not installed; install it, or pass --sandbox"):
+        choose_sandbox("new", OWN)
+
+
+def test_auto_gives_generated_code_only_to_a_back_end_that_isolates(new_backend, programs):
+    with pytest.raises(MlebenchError, match="apt-get install bubblewrap"):
+        choose_sandbox("auto", OWN)
+    new_backend.isolates = True
+    assert choose_sandbox("auto", OWN) == choose_sandbox("auto", HARMLESS) == "new"
 
 
 def test_bad_requests_are_refused():
@@ -34,7 +65,7 @@ def test_bad_requests_are_refused():
 
 def test_auto_takes_a_container_for_an_image_and_where_bubblewrap_is_missing(unstarted, monkeypatch):
     assert choose_sandbox("auto", WITH_IMAGE) == "container"
-    monkeypatch.setattr("mlebench_ray.sandbox.choice.bubblewrap_problem", lambda: "none here")
+    monkeypatch.setattr(type(BUBBLEWRAP), "problem", lambda _: "none here")
     assert (choose_sandbox("auto", OWN), choose_sandbox("auto", HARMLESS)) == ("container", "process")
 
 

@@ -1,4 +1,4 @@
-"""What holds on every back end. `test_isolation.py` adds what holds on all but `process`."""
+"""What holds on every back end. `test_isolation.py` adds what holds on those that isolate."""
 
 import json
 import os
@@ -17,12 +17,16 @@ from mlebench_ray.attempt.supervise import GRACE_S
 from mlebench_ray.errors import NodeFault
 from mlebench_ray.locations import node_folder
 from mlebench_ray.sandbox import launcher
-from mlebench_ray.sandbox.choice import BACKENDS
+from mlebench_ray.sandbox.choice import BACKENDS, choose_sandbox
 from mlebench_ray.sandbox.limits import memory
 from mlebench_ray.units import MIB
 from tests.attempt.helpers import eventually, processes_named, python, unique_name
 
 SHOW_ENVIRONMENT = python("import json, os; print(json.dumps(dict(os.environ)))")
+
+
+def test_a_back_end_that_is_asked_for_is_the_one_chosen(trial):
+    assert choose_sandbox(trial.sandbox, trial.request("true").agent) == trial.sandbox
 
 
 def test_an_agent_reads_data_validates_and_leaves_artifacts(trial):
@@ -69,7 +73,7 @@ def test_the_instructions_name_real_places(trial):
     assert trial.output("cat instructions.txt", instructions="Own wording.") == "Own wording."
 
 
-@pytest.mark.parametrize("backend", ["bubblewrap", "process"])  # a container has its image's
+@pytest.mark.parametrize("backend", [name for name, backend in BACKENDS.items() if not backend.runs_images])
 def test_our_packages_are_there_under_both_names(trial_on, backend):
     trial = trial_on(backend)
     script = 'for name in python python3; do $name -c "import sys, yaml; print(yaml.__file__)"; done'
@@ -248,7 +252,7 @@ def test_extra_ports_and_mounts(trial, log, tmp_path, monkeypatch):
 
         threading.Thread(target=shout, daemon=True).start()
         spec = trial.spec(log, ports={8000: tmp_path / "echo.sock"}, mounts={inside: extra})
-        with BACKENDS[trial.sandbox](spec) as sandbox:
+        with BACKENDS[trial.sandbox].open(spec) as sandbox:
             view = sandbox.view
             script = f"cat {view.mounts[inside]}/file; exec 3<>/dev/tcp/localhost/{view.ports[8000]}"
             sandbox.start(["bash", "-c", f"{script}; echo hello >&3; cat <&3"], view.environment)

@@ -17,7 +17,7 @@ import pytest
 
 from mlebench_ray.catalog.software import Tools
 from mlebench_ray.errors import InfraFault, NodeFault, SweepFault
-from mlebench_ray.sandbox.choice import bubblewrap_problem
+from mlebench_ray.sandbox.choice import BACKENDS
 from mlebench_ray.sandbox.software import building, environments
 from mlebench_ray.sandbox.software.building import Stopped, run_step
 from mlebench_ray.sandbox.software.environments import EnvironmentSpec, ensure_environment
@@ -77,10 +77,8 @@ def source(tmp_path):
     return tmp_path / "agent"
 
 
-@pytest.fixture(params=["bubblewrap", "process"])
+@pytest.fixture(params=[name for name, backend in BACKENDS.items() if not backend.runs_images])
 def trial(request, tmp_path):
-    if request.param == "bubblewrap" and bubblewrap_problem():
-        pytest.skip(bubblewrap_problem())
     return Trial(tmp_path, request.param)
 
 

@@ -82,7 +82,7 @@ def test_hardware_that_cannot_be_used_is_our_fault(machine, gpu_id, nvml, cause)
 
 def test_only_reserved_nodes_enter_and_cuda_must_see_them(in_bubblewrap, machine, log):
     gpus = find_gpus(["1"], Nvml(), machine)
-    with BACKENDS["bubblewrap"](in_bubblewrap.spec(log, gpus=gpus)) as sandbox:
+    with BACKENDS["bubblewrap"].open(in_bubblewrap.spec(log, gpus=gpus)) as sandbox:
         _, seen = sandbox.check(["bash", "-c", "echo $CUDA_VISIBLE_DEVICES /dev/nvidia*"])
         with pytest.raises(NodeFault, match=f"{SECOND} is unusable inside"):
             verify_gpus(sandbox, gpus)

@@ -9,7 +9,7 @@ import pytest
 
 from mlebench_ray.errors import NodeFault
 from mlebench_ray.locations import node_folder
-from mlebench_ray.sandbox.backends.bubblewrap import open_sandbox
+from mlebench_ray.sandbox.backends.bubblewrap import BUBBLEWRAP
 from mlebench_ray.sandbox.software import interpreter
 from mlebench_ray.units import MIB
 from tests.attempt.helpers import eventually, processes_named, python, unique_name
@@ -40,7 +40,7 @@ def test_the_launcher_leaves_capabilities_within_reach_only_for_a_privileged_age
     reachable = []
     for name in ("plain", "privileged"):
         spec = in_bubblewrap.another(name).spec(log, privileged=name == "privileged")
-        with open_sandbox(spec) as sandbox:
+        with BUBBLEWRAP.open(spec) as sandbox:
             lines = sandbox.check(["grep", "^Cap", "/proc/self/status"])[1].splitlines()
         reachable.append({line.split(":")[0] for line in lines if int(line.split()[1], 16)})
     assert reachable == [set(), set() if os.geteuid() else {"CapBnd"}]

@@ -55,7 +55,7 @@ def test_a_node_has_only_so_many_user_ids_for_agents():
 
 
 def test_a_sandbox_that_does_not_answer_is_our_fault(trial_on, log, monkeypatch):
-    with BACKENDS["process"](trial_on("process").spec(log)) as sandbox, monkeypatch.context() as patch:
+    with BACKENDS["process"].open(trial_on("process").spec(log)) as sandbox, monkeypatch.context() as patch:
         patch.setattr(launcher_client, "REPLY_TIMEOUT_S", 0.05)
         with pytest.raises(NodeFault, match=r"gave no answer in 0\.05 s"):
             sandbox.check(["sleep", "1"])
@@ -109,7 +109,7 @@ def test_a_launcher_that_the_kernel_kills_at_the_cap_is_the_agents_doing(
     """A plain folder stands in for cgroupfs."""
     monkeypatch.setenv(VARIABLE, str(tmp_path))
     (tmp_path / "cgroup.subtree_control").write_text("memory\n")
-    with BACKENDS["process"](trial_on("process").spec(log)) as sandbox:
+    with BACKENDS["process"].open(trial_on("process").spec(log)) as sandbox:
         for pid in sandbox.processes():
             psutil.Process(pid).suspend()
         for pid in sandbox.processes():

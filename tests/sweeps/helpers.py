@@ -49,11 +49,11 @@ def agent(parent, name, *lines, config=None):
 
 def sweep_arguments(agents, data_dir, out, *more, competitions=(WINE,)):
     """Scripted agents need no isolation, so they also run where bubblewrap does not."""
-    from mlebench_ray.sandbox.choice import bubblewrap_problem
+    from mlebench_ray.sandbox.backends.bubblewrap import BUBBLEWRAP
 
     chosen = [word for name in competitions for word in ("-c", name)]
     chosen += [word for folder in agents for word in ("--agent", folder)]
-    sandbox = ["--sandbox", "process"] if bubblewrap_problem() else []
+    sandbox = ["--sandbox", "process"] if BUBBLEWRAP.problem() else []
     return ["sweep", *chosen, "--data-dir", data_dir, "--out", out, *sandbox, *more]
 
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from mlebench_ray.sandbox.choice import bubblewrap_problem
+from mlebench_ray.sandbox.backends.bubblewrap import BUBBLEWRAP
 from mlebench_ray.store import Store
 from tests.analysis.helpers import json_of
 from tests.sweeps.helpers import SUBMIT, VALIDATE, WINE, agent, one_sample_row_each, prepared, sweep_arguments
@@ -22,7 +22,7 @@ LOOKS = {
 
 
 def test_the_agent_finds_no_trace_of_the_competition_and_compare_pairs_the_sweeps(cli, tmp_path):
-    if problem := bubblewrap_problem():
+    if problem := BUBBLEWRAP.problem():
         pytest.skip(problem)
     looks = (f'{command} > "$LOGS_DIR/{name}"' for name, command in LOOKS.items())
     curious = agent(tmp_path, "curious", "set -e", SUBMIT, *looks)

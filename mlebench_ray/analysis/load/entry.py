@@ -11,6 +11,7 @@ from mlebench_ray.catalog.competition import Defect
 from mlebench_ray.plan.configuration import Configuration
 from mlebench_ray.results.manifest import CompetitionRecord
 from mlebench_ray.results.rows import UNFINISHED
+from mlebench_ray.sandbox.choice import is_isolated
 
 OUTCOMES = {
     "submission_exists": "Made",
@@ -66,7 +67,10 @@ class ReportEntry:
     @cached_property
     def unisolated(self) -> np.ndarray:
         """Whether each finished attempt could reach the host, and so the answers."""
-        return self.finished["sandbox"].isin(["process", *["container"] * self.is_privileged]).to_numpy()
+        sandboxes = self.finished["sandbox"]
+        names = sandboxes.dropna().unique()  # imported attempts have none
+        exposed = [name for name in names if not is_isolated(name, privileged=self.is_privileged)]
+        return sandboxes.isin(exposed).to_numpy()
 
     @cached_property
     def places(self) -> np.ndarray:

@@ -11,6 +11,7 @@ from mlebench_ray.analysis.stats.accounts import attempt_counts, spend
 from mlebench_ray.analysis.stats.notes import counted, named
 from mlebench_ray.analysis.stats.published import SPLIT_SIZES, is_whole, members
 from mlebench_ray.catalog.competition import OFFICIAL
+from mlebench_ray.sandbox.choice import BACKENDS
 from mlebench_ray.units import format_duration, format_size
 
 STANDARD_CPUS, STANDARD_GPUS, STANDARD_SEEDS = 36, 1, 3
@@ -116,7 +117,7 @@ def _network(entry: ReportEntry) -> Iterator[str]:
 def _sandbox(entry: ReportEntry) -> Iterator[str]:
     counts = entry.finished["sandbox"].fillna("not recorded").value_counts()
     yield from (f"{name}: {counted(count, 'attempt')}" for name, count in counts.items())
-    if entry.is_privileged and "container" in counts:
+    if entry.is_privileged and any(BACKENDS[name].grants_privileges for name in BACKENDS if name in counts):
         yield "The containers were privileged."
 
 

@@ -11,6 +11,7 @@ from mlebench_ray.analysis.stats.accounts import attempt_counts
 from mlebench_ray.analysis.stats.published import LEADERBOARD_SPLITS, SPLIT_SIZES, members
 from mlebench_ray.catalog.competition import OFFICIAL
 from mlebench_ray.results.reference_reports import REPEATED
+from mlebench_ray.sandbox.choice import BACKENDS
 
 MAX_NAMED = 3
 MOST_OF_A_SPLIT = 2 / 3
@@ -141,6 +142,7 @@ def _leaderboards(entry: ReportEntry) -> Iterator[str]:
 
 def _conditions(entry: ReportEntry) -> Iterator[str]:
     rows = entry.finished
+    known = rows["sandbox"].isin(list(BACKENDS)).to_numpy()
     conditions = {
         "ran on data that was not verified against the official checksums": (
             measure(rows, "data_verified") == 0
@@ -151,7 +153,8 @@ def _conditions(entry: ReportEntry) -> Iterator[str]:
         "had no leaderboard to rank against, so percentiles that include them are undefined": (
             np.isnan(measure(rows, "percentile"))
         ),
-        "ran without isolation, in the process sandbox or a privileged container": entry.unisolated,
+        "ran without isolation, in the process sandbox or a privileged container": entry.unisolated & known,
+        "ran in a sandbox that this release does not know, perhaps unisolated": entry.unisolated & ~known,
         "asked for GPUs and got logical ones, with no device behind them": (
             rows["gpu_model"].isna().to_numpy() & bool(entry.configuration.gpus)
         ),

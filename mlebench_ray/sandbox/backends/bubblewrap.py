@@ -1,6 +1,7 @@
 """The bubblewrap back end: its own files, processes and network, and no privileges."""
 
 import contextlib
+import functools
 import os
 import platform
 import re
@@ -14,6 +15,7 @@ from pathlib import Path
 from mlebench_ray.errors import NodeFault
 from mlebench_ray.locations import PACKAGE
 from mlebench_ray.sandbox.backends import isolation
+from mlebench_ray.sandbox.backends.base import Backend
 from mlebench_ray.sandbox.backends.isolation import HOME, OURS
 from mlebench_ray.sandbox.backends.launcher_client import launch
 from mlebench_ray.sandbox.protocol import Gpu, Sandbox, SandboxSpec, View
@@ -21,6 +23,7 @@ from mlebench_ray.sandbox.software import interpreter
 from mlebench_ray.text import one_line
 from mlebench_ray.units import GIB
 
+_NOT_INSTALLED = "bubblewrap is not installed; run `apt-get install bubblewrap`"
 _SYSTEM = ("usr", "bin", "sbin", "lib", "lib32", "lib64", "libx32")
 _HARMLESS = (
     "etc/alternatives",
@@ -39,28 +42,48 @@ _HARMLESS = (
 _FOR_THE_GPU_DRIVER = ("sys/bus", "sys/class", "sys/devices", "sys/module")
 
 
-@contextlib.contextmanager
-def open_sandbox(spec: SandboxSpec) -> Iterator[Sandbox]:
-    program = shutil.which("bwrap")
-    if not program:
-        raise NodeFault("bubblewrap is not installed; run `apt-get install bubblewrap`.")
-    with isolation.agent_user(spec) as uid:
-        as_root = uid is not None
-        files = isolation.write_own_files(spec.private, uid or os.getuid(), uid or os.getgid())
-        interpreter.write_commands(spec.private / "bin")
-        files[OURS / "bin"] = spec.private / "bin"
-        with launch(
-            spec,
-            _view(spec),
-            wrapper=[program, *_namespaces(as_root), *_file_system(spec, files), "--"],
-            script=isolation.LAUNCHER,
-            uid=uid,
-            max_tasks=_max_tasks(spec, as_root),
-        ) as sandbox:
-            folders = [inside for inside, source in spec.mounts.items() if source.is_dir()]
-            isolation.verify_access(sandbox, [sandbox.view.data, *_needed_by_python(), *folders])
-            _verify_environments(sandbox, spec)
-            yield sandbox
+class BubblewrapBackend(Backend):
+    name = "bubblewrap"
+    isolates = True
+
+    @functools.cache  # noqa: B019 (there is one instance)
+    def problem(self) -> str | None:
+        if not shutil.which("bwrap"):
+            return _NOT_INSTALLED
+        try:
+            with trial():
+                return None
+        except NodeFault as fault:
+            cause, _, cure = str(fault).rstrip(".").rpartition("; ")
+            if "bwrap:" in cause:
+                cure = "use bubblewrap 0.7 or later and let it create namespaces (see docs/sandbox.md)"
+            return f"bubblewrap does not work here. {cause}; {cure}"
+
+    @contextlib.contextmanager
+    def open(self, spec: SandboxSpec) -> Iterator[Sandbox]:
+        program = shutil.which("bwrap")
+        if not program:
+            raise NodeFault(f"{_NOT_INSTALLED}.")
+        with isolation.agent_user(spec) as uid:
+            as_root = uid is not None
+            files = isolation.write_own_files(spec.private, uid or os.getuid(), uid or os.getgid())
+            interpreter.write_commands(spec.private / "bin")
+            files[OURS / "bin"] = spec.private / "bin"
+            with launch(
+                spec,
+                _view(spec),
+                wrapper=[program, *_namespaces(as_root), *_file_system(spec, files), "--"],
+                script=isolation.LAUNCHER,
+                uid=uid,
+                max_tasks=_max_tasks(spec, as_root),
+            ) as sandbox:
+                folders = [inside for inside, source in spec.mounts.items() if source.is_dir()]
+                isolation.verify_access(sandbox, [sandbox.view.data, *_needed_by_python(), *folders])
+                _verify_environments(sandbox, spec)
+                yield sandbox
+
+
+BUBBLEWRAP = BubblewrapBackend()
 
 
 @contextlib.contextmanager
@@ -71,9 +94,8 @@ def trial(gpus: Sequence[Gpu] = ()) -> Iterator[Sandbox]:
         for folder in folders:
             folder.mkdir()
         cores = sorted(os.sched_getaffinity(0))
-        with open_sandbox(
-            SandboxSpec(home, tmp, private, data, output.fileno(), cores, 4 * GIB, gpus)
-        ) as sandbox:
+        spec = SandboxSpec(home, tmp, private, data, output.fileno(), cores, 4 * GIB, gpus)
+        with BUBBLEWRAP.open(spec) as sandbox:
             yield sandbox
 
 

@@ -43,21 +43,23 @@ RUN cd /opt/mlebench/source \\
 """
 
 
-def check_fits_container(agent: Agent) -> None:
+def image_problem(agent: Agent) -> str | None:
     if agent.tools or agent.python:
-        raise UsageError(
+        return (
             f"Agent {agent.name} declares `tools` or `python`, which a container cannot take; "
             "install them in its Dockerfile, or pass --sandbox bubblewrap."
         )
     if agent.image and not _IMAGE_NAME.fullmatch(agent.image):
-        raise UsageError(
+        return (
             f"Agent {agent.name} names the image {agent.image!r}, which is no image's name; "
             "write it like python:3.11."
         )
+    return None
 
 
 def ensure_image(agent: Agent, stop: threading.Event) -> Image:
-    check_fits_container(agent)
+    if problem := image_problem(agent):
+        raise UsageError(problem)
     builder = _Builder(find_engine(), stop)
     if agent.dockerfile:
         name = builder.from_dockerfile(agent.folder, agent.dockerfile)

@@ -7,10 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from mlebench_ray.catalog.agents import Agent
-from mlebench_ray.errors import SweepFault, UsageError
-from mlebench_ray.sandbox.choice import check_privileges
 from mlebench_ray.sandbox.protocol import Image, View
-from mlebench_ray.sandbox.software.building import Stopped
 from mlebench_ray.sandbox.software.environments import (
     COMMANDS,
     Environment,
@@ -18,7 +15,6 @@ from mlebench_ray.sandbox.software.environments import (
     ensure_environment,
     write_layer,
 )
-from mlebench_ray.sandbox.software.images import ensure_image
 
 PYTHON = Path("/opt/mlebench/python")
 TOOLS = Path("/opt/mlebench/tools")
@@ -58,20 +54,7 @@ class Provisions:
         return inside if self.is_mounted else self.environments[inside].folder
 
 
-def provide(agent: Agent, sandbox: str, allow_privileged: bool, stop: threading.Event) -> Provisions | None:
-    """None if `stop` was set first."""
-    try:
-        check_privileges(agent, sandbox, allow_privileged)
-        if sandbox == "container":
-            return Provisions(image=ensure_image(agent, stop), privileged=agent.privileged)
-        return Provisions(_environments(agent, stop), is_mounted=sandbox != "process")
-    except UsageError as error:
-        raise SweepFault(error) from error
-    except Stopped:
-        return None
-
-
-def _environments(agent: Agent, stop: threading.Event) -> dict[Path, Environment]:
+def ensure_environments(agent: Agent, stop: threading.Event) -> dict[Path, Environment]:
     recipes = {}
     if agent.python or agent.requirements:
         recipes[PYTHON] = EnvironmentSpec(agent.requirements, agent.python)

@@ -6,14 +6,17 @@ import re
 import socket
 import struct
 import subprocess
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from mlebench_ray.catalog.agents import Agent
 from mlebench_ray.errors import NodeFault, SweepFault
 from mlebench_ray.sandbox import launcher
 from mlebench_ray.sandbox.backends import isolation
+from mlebench_ray.sandbox.backends.base import Backend
 from mlebench_ray.sandbox.backends.container.command import CONTROL, SOCKET, create_arguments, our_ids
 from mlebench_ray.sandbox.backends.container.engine import cause_in, find_engine
 from mlebench_ray.sandbox.backends.container.image_files import check_volumes, copy_from_image
@@ -22,7 +25,9 @@ from mlebench_ray.sandbox.backends.isolation import HOME
 from mlebench_ray.sandbox.backends.launcher_client import REPLY_TIMEOUT_S, LaunchedSandbox
 from mlebench_ray.sandbox.limits.tree import ProcessTree
 from mlebench_ray.sandbox.protocol import Sandbox, SandboxSpec, View
+from mlebench_ray.sandbox.software.images import ensure_image, image_problem
 from mlebench_ray.sandbox.software.interpreter import SYSTEM_PATH, VARIABLES
+from mlebench_ray.sandbox.software.provisions import Provisions
 
 _NO_PYTHON = re.compile(r"executable file .*not found")
 
@@ -36,17 +41,39 @@ class Created:
     max_tasks: int | None
 
 
-@contextlib.contextmanager
-def open_sandbox(spec: SandboxSpec) -> Iterator[Sandbox]:
-    with create_container(spec) as created:
-        start = [created.container.engine.program, "start", "--attach", created.container.name]
-        with (
-            connected(start, created.control_folder) as (process, control, tree),
-            contextlib.closing(_ContainerSandbox(process, control, tree, created, spec)) as sandbox,
-        ):
-            sandbox.set_up(spec, isolated=True, uid=created.uid, max_tasks=created.max_tasks)
-            isolation.verify_access(sandbox, [sandbox.view.data])
-            yield sandbox
+class ContainerBackend(Backend):
+    name = "container"
+    isolates = True
+    runs_images = True
+    grants_privileges = True
+
+    def problem(self) -> str | None:
+        try:
+            find_engine()
+        except NodeFault as fault:
+            return str(fault).rstrip(".")
+        return None
+
+    def agent_problem(self, agent: Agent) -> str | None:
+        return image_problem(agent)
+
+    def provide(self, agent: Agent, stop: threading.Event) -> Provisions:
+        return Provisions(image=ensure_image(agent, stop), privileged=agent.privileged)
+
+    @contextlib.contextmanager
+    def open(self, spec: SandboxSpec) -> Iterator[Sandbox]:
+        with create_container(spec) as created:
+            start = [created.container.engine.program, "start", "--attach", created.container.name]
+            with (
+                connected(start, created.control_folder) as (process, control, tree),
+                contextlib.closing(_ContainerSandbox(process, control, tree, created, spec)) as sandbox,
+            ):
+                sandbox.set_up(spec, isolated=True, uid=created.uid, max_tasks=created.max_tasks)
+                isolation.verify_access(sandbox, [sandbox.view.data])
+                yield sandbox
+
+
+CONTAINER = ContainerBackend()
 
 
 @contextlib.contextmanager
