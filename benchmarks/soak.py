@@ -21,7 +21,7 @@ import psutil
 from benchmarks.sweeping import COMMAND, bucket, scratch, timed
 from mlebench_ray.results.folder import SweepFolder
 from mlebench_ray.results.progress import read_progress
-from mlebench_ray.results.status import is_running
+from mlebench_ray.store.lease import is_held
 from tests.cluster.harness import TestCluster, running_cluster
 from tests.sweeps.helpers import (
     CANCER,
@@ -118,7 +118,7 @@ def main() -> None:
         )
         chaos, store = Chaos(cluster, options.seed), SweepFolder(out).store
         timed(*COMMAND, *arguments, "--detach")
-        while (progress := read_progress(store)).state == "running" and is_running(store):
+        while (progress := read_progress(store)).state == "running" and is_held(store):
             chaos.strike()
             print(f"{progress.ended} of {progress.total}; killed {dict(chaos.kills)}", file=sys.stderr)
         if progress.state != "finished" or progress.without_result:

@@ -10,9 +10,9 @@ import typer
 
 from mlebench_ray.cli.output import note
 from mlebench_ray.locations import runtime_folder
-from mlebench_ray.results.lease import current_lease
 from mlebench_ray.results.progress import read_progress
 from mlebench_ray.store import Store
+from mlebench_ray.store.lease import current_lease
 
 
 def continue_in_background(out: Store) -> None:

@@ -2,10 +2,8 @@
 
 import asyncio
 import contextlib
-import gc
 import logging
 import os
-import threading
 import time
 from collections import Counter
 from dataclasses import replace
@@ -20,11 +18,11 @@ from mlebench_ray.cluster.dispatch import Dispatcher
 from mlebench_ray.cluster.grading_pool import Urgency
 from mlebench_ray.cluster.job import CompetitionRef, Launch, find_controller
 from mlebench_ray.errors import MlebenchError, StoreFault
-from mlebench_ray.results import lease as leases
-from mlebench_ray.results.manifest import MANIFEST, Manifest
+from mlebench_ray.results.manifest import Manifest
 from mlebench_ray.results.progress import CANCEL, Progress, write_progress
 from mlebench_ray.results.tries import Try
 from mlebench_ray.store import Store
+from mlebench_ray.store.lease import LeaseHolder, Process, current_lease
 from mlebench_ray.text import last_line, one_line
 
 TICK_S = 0.2
@@ -38,8 +36,6 @@ log = logging.getLogger(__name__)
 class Controller:
     def __init__(self, job: Launch) -> None:
         job.environment.apply()
-        if not ray.get_runtime_context().was_current_actor_reconstructed:
-            _require_stores(job)
         self._job = job
         self._folder = job.folder()
         self._board = Board(job.lease.launch)
@@ -47,13 +43,11 @@ class Controller:
         self._dispatcher: Dispatcher
         self._actor = ray.get_runtime_context().current_actor
         # An embedded Ray ends with the launching process, so that one stays the holder.
-        held_here = {"process": leases.Process.current(), "cluster": cluster_name()}
-        self._lease = job.lease if job.is_embedded else job.lease.model_copy(update=held_here)
-        self._renewing = threading.Lock()
+        held_here = {"process": Process.current(), "cluster": cluster_name()}
+        lease = job.lease if job.is_embedded else job.lease.model_copy(update=held_here)
+        self._holder = LeaseHolder(Store(job.out), lease, on_lost=self._exit)
+        self._holder.start()
         self._publishing = asyncio.Lock()
-        self._renew_lease()
-        gc.freeze()  # or a long listing has Python search all that was imported for garbage, many times
-        threading.Thread(target=self._keep_lease, daemon=True).start()
         self._main = asyncio.get_event_loop().create_task(self._live())
 
     async def ready(self) -> None:
@@ -89,7 +83,7 @@ class Controller:
             final = self._board.progress(state="failed", error=one_line(cause))
         with contextlib.suppress(StoreFault):
             await asyncio.to_thread(write_progress, self._folder.store, final)
-            await asyncio.to_thread(self._renew_lease, released=True)
+            await asyncio.to_thread(self._holder.release)
         self._exit()
 
     async def _sweep(self) -> Progress:
@@ -154,27 +148,10 @@ class Controller:
                 with contextlib.suppress(ray.exceptions.RayError):
                     await task.remote(replace(self._job, secrets={}))
 
-    def _keep_lease(self) -> None:
-        while True:
-            time.sleep(leases.RENEW_EVERY_S)
-            self._renew_lease()
-
-    def _renew_lease(self, released: bool = False) -> None:
-        with self._renewing, contextlib.suppress(StoreFault):
-            self._lease.released |= released
-            if not leases.renew(Store(self._job.out), self._lease, self._lease.released):
-                self._exit()  # another controller has taken over
-
     def _exit(self) -> None:
         ray.kill(self._actor, no_restart=True)
         time.sleep(START_TIMEOUT_S)
         os._exit(1)
-
-
-def _require_stores(job: Launch) -> None:
-    """At the launch, while a user is there to be told. After a restart, an outage is waited out."""
-    for url in (job.out, job.data_dir):
-        Store(url).exists(MANIFEST)
 
 
 def _update_indexes(job: Launch) -> None:
@@ -186,7 +163,7 @@ def _update_indexes(job: Launch) -> None:
 
 
 def cluster_name() -> str:
-    return ray._private.worker.global_worker.node.session_name
+    return ray.get_runtime_context().get_session_name()
 
 
 def start_controller(job: Launch) -> None:
@@ -204,12 +181,9 @@ def start_controller(job: Launch) -> None:
     try:
         ray.get(controller.ready.remote(), timeout=START_TIMEOUT_S)
     except ray.exceptions.RayError as error:
-        lease = leases.current_lease(Store(job.out))
+        lease = current_lease(Store(job.out))
         if not lease or not lease.released:  # else it is done already
             ray.kill(controller, no_restart=True)
-            cause = last_line(error)
-            if fault := cause.partition(f"{StoreFault.__name__}: ")[2]:  # Ray keeps only its text
-                raise MlebenchError(f"On the head node: {fault}") from error
             raise MlebenchError(
-                f"The controller did not start ({cause}); see Ray's logs on the head."
+                f"The controller did not start ({last_line(error)}); see Ray's logs on the head."
             ) from error

@@ -7,7 +7,7 @@ from typing import Any
 import ray
 from ray.actor import ActorHandle
 
-from mlebench_ray.catalog.competition import Competition, load_competition
+from mlebench_ray.catalog.competition import Competition
 from mlebench_ray.cluster.capacity import Capacity
 from mlebench_ray.cluster.connection import NAMESPACE
 from mlebench_ray.cluster.node_checks import NodeEnvironment
@@ -15,10 +15,10 @@ from mlebench_ray.datasets.layout.manifest import NotPrepared, read_manifest, re
 from mlebench_ray.errors import InfraFault
 from mlebench_ray.plan.configuration import Attempt, Resources, short_hash
 from mlebench_ray.results.folder import SweepFolder
-from mlebench_ray.results.lease import Lease
 from mlebench_ray.results.manifest import CompetitionRecord
 from mlebench_ray.results.tries import Try
 from mlebench_ray.store import Store
+from mlebench_ray.store.lease import Lease
 
 # A finished attempt may have cost a day, so the store gets long to come back.
 RESULTS_RETRY_S = 30 * 60
@@ -74,8 +74,7 @@ class CompetitionRef:
     record: CompetitionRecord
 
     def load(self, folder: SweepFolder) -> Competition:
-        stored = None if self.record.is_built_in else self.record.folder_sha256
-        return load_competition(folder.input_folder(stored, self.id) if stored else self.id)
+        return folder.competition(self.id, self.record)
 
     def require_same_data(self, competition: Competition, data: Store) -> None:
         """Against other answers, a sound submission would be invalid."""

@@ -1,6 +1,6 @@
 """What the checks read from a sweep's folder, artifacts aside."""
 
-from mlebench_ray.catalog.competition import Competition, load_competition
+from mlebench_ray.catalog.competition import Competition
 from mlebench_ray.errors import UsageError
 from mlebench_ray.results.folder import SweepFolder
 from mlebench_ray.results.manifest import CompetitionRecord
@@ -9,9 +9,8 @@ from mlebench_ray.results.rows import UNFINISHED, AttemptRow
 
 def competition_of(folder: SweepFolder, name: str, record: CompetitionRecord) -> Competition | None:
     """None for an imported result on a competition that is not in the catalog."""
-    stored = None if record.is_built_in else record.folder_sha256
     try:
-        return load_competition(folder.input_folder(stored, name) if stored else name)
+        return folder.competition(name, record)
     except (UsageError, FileNotFoundError):
         return None
 

@@ -1,10 +1,10 @@
 """Starts grading a sweep's stored submissions again."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from mlebench_ray.catalog.competition import Competition, load_competition
 from mlebench_ray.catalog.leaderboards import leaderboard_scores
-from mlebench_ray.cluster.job import CompetitionRef
 from mlebench_ray.datasets.layout.manifest import require_prepared
 from mlebench_ray.errors import UsageError
 from mlebench_ray.grading.grader import check_declaration
@@ -14,6 +14,7 @@ from mlebench_ray.plan.folders import pack
 from mlebench_ray.results.folder import SweepFolder
 from mlebench_ray.results.manifest import CompetitionRecord, write_manifest
 from mlebench_ray.store import Store
+from mlebench_ray.store.lease import LeaseHolder
 
 
 def start_regrade(out: str, data_dir: str | None, address: str | None, mended: Sequence[str] = ()) -> Started:
@@ -30,20 +31,22 @@ def start_regrade(out: str, data_dir: str | None, address: str | None, mended: S
     data = Store(data_dir or manifest.spec.get("data_dir") or default_data_dir())
     for name, record in manifest.competitions.items():
         for edition, digest in record.data_digests.items():
-            competition = replacements.get(name) or CompetitionRef(name, edition, record).load(folder)
+            competition = replacements.get(name) or folder.competition(name, record)
             if require_prepared(competition, data, edition).digest != digest:
                 raise UsageError(
                     f"{name} in {data} is not the data that the agents saw; give their --data-dir."
                 )
 
-    def store_replacements() -> None:
+    starter = ControllerStarter(address, folder.store, data)
+    with starter.take_lease() as holder:
         for competition in replacements.values():
-            _replace_competition(folder, competition, data)
+            _replace_competition(folder, competition, data, holder)
+        return starter.start(replace(starter.default_launch(holder.lease), regrade=True), holder)
 
-    return ControllerStarter(address, folder.store, data).start(store_replacements, regrade=True)
 
-
-def _replace_competition(folder: SweepFolder, competition: Competition, data: Store) -> None:
+def _replace_competition(
+    folder: SweepFolder, competition: Competition, data: Store, holder: LeaseHolder
+) -> None:
     """Its rows go first, so that an interruption leaves gaps and never two graders' scores side by side."""
     manifest, packed = folder.manifest(), pack(competition.folder)
     for attempt in manifest.attempts():
@@ -58,4 +61,5 @@ def _replace_competition(folder: SweepFolder, competition: Competition, data: St
     manifest.competitions[competition.id] = CompetitionRecord.of(
         competition, folder_sha256=packed.sha256, **kept
     )
+    holder.check()
     write_manifest(folder.store, manifest)

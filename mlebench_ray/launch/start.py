@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from dataclasses import replace
 from typing import IO
 
 from mlebench_ray.catalog.competition import Competition
@@ -12,14 +13,14 @@ from mlebench_ray.datasets.sources.assets import require_obfuscated
 from mlebench_ray.errors import MlebenchError
 from mlebench_ray.grading.grader import check_declaration
 from mlebench_ray.launch.inputs import Inputs, resolve
-from mlebench_ray.launch.start_controller import ControllerStarter, Started
+from mlebench_ray.launch.start_controller import ControllerStarter, Started, already_running
 from mlebench_ray.locations import runtime_folder
 from mlebench_ray.plan.spec import SweepSpec
-from mlebench_ray.results import lease as leases
 from mlebench_ray.results.folder import SweepFolder
 from mlebench_ray.results.manifest import MANIFEST, Manifest, grown_manifest, write_manifest
 from mlebench_ray.results.progress import read_progress
 from mlebench_ray.results.resume import find_remaining
+from mlebench_ray.store.lease import Lease, current_lease, is_held
 from mlebench_ray.store.locks import try_lock_file
 
 Warn = Callable[[str], None]
@@ -47,17 +48,16 @@ def start_sweep(spec: SweepSpec, address: str | None, warn: Warn, is_followed: b
     manifest = stored.grown_by(addition) if stored else addition
     has_same_attempts = stored is not None and stored.launched == addition.launched
 
-    held = leases.current_lease(folder.store)
-    if held and not held.has_lapsed:
-        if is_followed and _lost_its_terminal(held) and has_same_attempts:
+    if held := current_lease(folder.store):
+        if is_followed and has_same_attempts and _lost_its_terminal(held) and is_held(folder.store):
             warn("This sweep is still running; following it again.")
             return Started(folder.store.url)
-        if held.process.is_alive():
-            raise leases.held_error(folder.store, held)
-    elif has_same_attempts and _is_complete(folder, manifest):
+        if held.process.is_alive() and is_held(folder.store):
+            raise already_running(folder.store, held)
+    if has_same_attempts and _is_complete(folder, manifest) and not is_held(folder.store):
         return Started(folder.store.url)
 
-    starter = ControllerStarter(address, inputs.out, inputs.data, repeats=stored == manifest)
+    starter = ControllerStarter(address, inputs.out, inputs.data)
     shapes = {configuration.resources for configuration in inputs.agents}
     for shape in shapes:
         starter.capacity.require(shape)
@@ -68,27 +68,27 @@ def start_sweep(spec: SweepSpec, address: str | None, warn: Warn, is_followed: b
         if scores := leaderboard_scores(competition, inputs.data):
             folder.save_leaderboard(competition.id, scores)
 
-    def store_inputs() -> None:
+    with starter.take_lease(is_followed) as holder:
         grown = grown_manifest(folder.store, addition)
         folder.store.for_each(folder.save_input, list(inputs.folders.values()))
         inputs.data.for_each(save_leaderboard, inputs.competitions)
+        holder.check()
         write_manifest(folder.store, grown)
+        launch = replace(
+            starter.default_launch(holder.lease),
+            sandbox=spec.sandbox,
+            allow_privileged=spec.allow_privileged,
+            snapshot_every_s=spec.snapshot_every_s,
+            max_concurrent=spec.max_concurrent,
+            max_cost_usd=spec.max_cost,
+            max_sweep_cost_usd=spec.max_sweep_cost,
+            memory={shape: shape.memory or starter.capacity.default_memory(shape) for shape in shapes},
+            secrets=secrets,
+        )
+        return starter.start(launch, holder)
 
-    return starter.start(
-        store_inputs,
-        is_followed,
-        sandbox=spec.sandbox,
-        allow_privileged=spec.allow_privileged,
-        snapshot_every_s=spec.snapshot_every_s,
-        max_concurrent=spec.max_concurrent,
-        max_cost_usd=spec.max_cost,
-        max_sweep_cost_usd=spec.max_sweep_cost,
-        memory={shape: shape.memory or starter.capacity.default_memory(shape) for shape in shapes},
-        secrets=secrets,
-    )
 
-
-def _lost_its_terminal(lease: leases.Lease) -> bool:
+def _lost_its_terminal(lease: Lease) -> bool:
     is_running = bool(lease.cluster) and lease.process.is_alive() is not False
     return is_running and lease.follower is not None and lease.follower.is_alive() is False
 

@@ -4,9 +4,10 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from mlebench_ray.catalog.competition import Competition, competition_ids, load_competition
 from mlebench_ray.plan.folders import PackedFolder, unpacked
 from mlebench_ray.results.findings import Finding
-from mlebench_ray.results.manifest import Manifest, read_manifest
+from mlebench_ray.results.manifest import CompetitionRecord, Manifest, read_manifest
 from mlebench_ray.results.rows import AttemptRow, SnapshotRow
 from mlebench_ray.results.tables import ParquetTable
 from mlebench_ray.results.tries import Tries
@@ -42,6 +43,12 @@ class SweepFolder:
     def input_folder(self, sha256: str, name: str) -> Path:
         """An agent's or competition's folder as it was at launch, on this node's disk."""
         return unpacked(sha256, name, lambda: self.store.read(f"inputs/{sha256}.tar"))
+
+    def competition(self, competition_id: str, record: CompetitionRecord) -> Competition:
+        """One's own as it was at launch. A built-in one as this release knows it, with any later leaks."""
+        is_in_catalog = record.is_built_in and competition_id in competition_ids()
+        stored = None if is_in_catalog else record.folder_sha256
+        return load_competition(self.input_folder(stored, competition_id) if stored else competition_id)
 
     def save_leaderboard(self, competition_id: str, scores: list[float]) -> None:
         self.store.write(f"inputs/leaderboards/{competition_id}.json", json.dumps(scores).encode())

@@ -1,6 +1,5 @@
 """Where a sweep stands, read from its folder alone."""
 
-import time
 from collections import Counter, deque
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal
@@ -9,17 +8,15 @@ from pydantic import BaseModel
 
 from mlebench_ray.errors import MlebenchError
 from mlebench_ray.results.folder import SweepFolder
-from mlebench_ray.results.lease import current_lease
 from mlebench_ray.results.manifest import Manifest
 from mlebench_ray.results.progress import CANCEL, Progress, read_progress
 from mlebench_ray.results.rows import UNFINISHED
 from mlebench_ray.store import Store
+from mlebench_ray.store.lease import LeaseWatch, is_held
 
 STORE_RETRY_S = 10 * 60
 POLL_S = 0.25
 BUCKET_POLL_S = 1
-# After an outage of the store or a laptop's sleep, the controller needs a moment to show that it lives.
-LAPSE_CONFIRMED_AFTER_S = 10
 INTERRUPTED = "The sweep's controller is gone; run the same command again to resume."
 TABLE_HEADER = ("Attempt", "Configuration", "Competition", "Seed", "Status", "Tries", "Score", "")
 _SHOWN_FIRST = ("running", "staging", "grading", "infra_failed", "cancelled")
@@ -70,16 +67,12 @@ class SweepStatus(BaseModel):
         return [attempt.cells() for attempt in ordered[:most]]
 
 
-def is_running(store: Store) -> bool:
-    lease = current_lease(store)
-    return lease is not None and not lease.has_lapsed
-
-
 def read_status(folder: SweepFolder) -> SweepStatus:
     manifest = folder.manifest()
-    is_live = is_running(folder.store)
-    progress = read_progress(folder.store) or Progress(launch="", state="finished")
-    is_live = is_live and progress.state == "running"
+    progress = _stored_progress(folder.store)
+    is_live = progress.state == "running" and is_held(folder.store)
+    if not is_live:
+        progress = _stored_progress(folder.store)  # it may have ended since
     columns = ["attempt_id", "status", "score", "reason", "tries", "node_id"]
     table = folder.attempts.read().select([*columns, "reserved_seconds", "lost_seconds"])
     rows = {row["attempt_id"]: row for row in table.to_pylist()}
@@ -132,6 +125,10 @@ def read_status(folder: SweepFolder) -> SweepStatus:
     )
 
 
+def _stored_progress(store: Store) -> Progress:
+    return read_progress(store) or Progress(launch="", state="finished")
+
+
 def _gpu_hours(folder: SweepFolder, manifest: Manifest, rows: Mapping[str, Any]) -> tuple[float, float]:
     """Of the tries that have ended: all of them, and those that gave no result."""
     with_gpus = {each.id: gpus for each in manifest.attempts() if (gpus := each.configuration.gpus)}
@@ -151,29 +148,21 @@ def _gpu_hours(folder: SweepFolder, manifest: Manifest, rows: Mapping[str, Any])
 
 def follow(out: str) -> Iterator[Progress]:
     """The sweep's progress, again and again, until it has ended and its folder is free."""
-    store, lapsed_since = Store(out, STORE_RETRY_S), None
-    while True:
-        lease = current_lease(store)
-        progress = read_progress(store) or Progress(launch="", state="finished")
-        if lease and not lease.has_lapsed:
-            lapsed_since = None
-            yield progress
-        elif progress.state != "running":
-            yield progress
-            return
-        else:
-            lapsed_since = lapsed_since or time.monotonic()
-            is_certain = lease is None or lease.is_over
-            if is_certain or time.monotonic() - lapsed_since > LAPSE_CONFIRMED_AFTER_S:
-                raise MlebenchError(INTERRUPTED)
-        time.sleep(POLL_S if store.is_local else BUCKET_POLL_S)
+    store = Store(out, STORE_RETRY_S)
+    watch = LeaseWatch(store)
+    while not watch.has_lapsed:
+        yield _stored_progress(store)
+        watch.poll(POLL_S if store.is_local else BUCKET_POLL_S)
+    if (progress := _stored_progress(store)).state == "running":
+        raise MlebenchError(INTERRUPTED)
+    yield progress
 
 
 def request_cancel(out: str) -> bool:
     """False if no controller is there to hear it. Slots that outlived theirs stop all the same."""
     store = Store(out)
     store.write(CANCEL, b"")
-    return is_running(store)
+    return is_held(store)
 
 
 def cancel(out: str) -> bool:

@@ -88,31 +88,25 @@ def test_a_head_without_access_refuses_and_nothing_is_lost(bucket, cli, tmp_path
     def launch(out, *more):
         return cli(*sweep_arguments([gated], data, out, "--seeds", "2", "--detach", *more))
 
-    def stored():
-        return {
-            key: entry for key, entry in Store(bucket).list().items() if not key.startswith("begun/lease/")
-        }
-
     with running_cluster(cpus=1):
         assert launch(begun).returncode == 0
         (first,) = until(lambda: rows_of(begun), "the first row")
     open_gate(data)
-    before = stored()
+    before = Store(bucket).list()
 
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "not-the-key")
     with running_cluster(cpus=1) as cluster:
         monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", KEYS["AWS_SECRET_ACCESS_KEY"])
-        early, late = "On the node", "On the head node"
-        for who, out, *more in [(early, new), (early, begun, "--max-concurrent", "1"), (late, begun)]:
+        for out, *more in [(new,), (begun, "--max-concurrent", "1"), (begun,)]:
             refusal = launch(out, *more)
             assert refusal.returncode == 1
-            assert re.match(rf"Error: {who}.*: Cannot read {out}/.* your access\.\n$", refusal.stderr)
-            assert stored() == before
+            assert re.match(rf"Error: On the node.*: Cannot read {out}/.* your access\.\n$", refusal.stderr)
+            assert Store(bucket).list() == before
         assert not cluster.actors("Controller")
 
         # In the place of a controller that is waiting for its access to come back.
         stalled = ray.remote(type("Stalled", (), {})).options(name=controller_name(begun)).remote()
-        assert launch(begun).stderr.startswith(f"Error: {early}")
+        assert launch(begun).stderr.startswith("Error: On the node")
         assert ray.get(stalled.__ray_ready__.remote())
 
     with running_cluster(cpus=1):

@@ -9,10 +9,9 @@ import pytest
 from mlebench_ray.datasets.layout.manifest import require_prepared
 from mlebench_ray.datasets.layout.packs import PIECE_BYTES
 from mlebench_ray.datasets.node_cache.staging import StagingStopped, cached_ids, prefetch, staged
-from mlebench_ray.datasets.preparing import lease
 from mlebench_ray.datasets.preparing.prepare import prepare
 from mlebench_ray.errors import MlebenchError, StoreFault
-from mlebench_ray.store import Store
+from mlebench_ray.store import Store, lease
 from tests.datasets.helpers import contents, from_zip, with_checksums, write_download
 
 pytestmark = pytest.mark.cluster
@@ -90,7 +89,7 @@ def test_a_wrong_copied_folder_is_refused_and_left_alone(bucket, download, tmp_p
     Store(bucket).write("shapes/prepared/public/train.csv", b"mine")
     with pytest.raises(MlebenchError, match="files of yours"):
         prepare(official, Store(bucket), from_zip(download))
-    assert list(Store(bucket).list()) == ["shapes/prepared/public/train.csv"]
+    assert list(Store(bucket).list("shapes")) == ["prepared/public/train.csv"]
 
 
 def test_an_outage_is_a_store_fault_or_is_waited_out(s3, bucket, shapes, download):
@@ -124,12 +123,15 @@ def test_a_broken_upload_never_passes_and_spares_earlier_data(
 
 def test_another_machines_lease_is_respected_until_it_goes_stale(bucket, shapes, download, monkeypatch):
     remote, waits = Store(bucket), threading.Event()
-    remote.write("shapes/lease", b"another-machine holder 1")
+    elsewhere = lease.Process(host="other", pid_space="another machine", pid=1, started=0)
+    held = lease.Lease(number=1, launch="theirs", process=elsewhere)
+    remote.write(".leases/shapes/lease/1.json", held.model_dump_json().encode())
     with ThreadPoolExecutor(1) as pool:
         preparing = pool.submit(
             prepare, shapes, remote, from_zip(download), lambda each: "waiting" in each.step and waits.set()
         )
         assert waits.wait(120)
-        assert list(remote.list()) == ["shapes/lease"]
-        monkeypatch.setattr(lease, "STALE_AFTER_S", 0)
+        assert list(remote.list()) == [".leases/shapes/lease/1.json"]
+        monkeypatch.setattr(lease, "EXPIRES_AFTER_S", 0)
+        monkeypatch.setattr(lease, "SHORTEST_WATCH_S", 0)
         assert preparing.result(120).outcome == "prepared"

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from mlebench_ray.analysis.load.entry import MISSING, ReportEntry, measure
-from mlebench_ray.catalog.competition import OFFICIAL, Competition, competition_ids, load_competition
+from mlebench_ray.catalog.competition import OFFICIAL, Competition, competition_ids
 from mlebench_ray.catalog.selection import competitions_in, split_name
 from mlebench_ray.documents import suggestion
 from mlebench_ray.errors import MlebenchError, UsageError
@@ -194,16 +194,13 @@ def _records(folders: Sequence[SweepFolder], manifests: Sequence[Manifest]) -> d
 def _declarations(
     folders: Sequence[SweepFolder], records: dict[str, CompetitionRecord]
 ) -> dict[str, Competition]:
-    """Built-in ones as this release knows them, since a leak may have been found after the sweep ran."""
     built_in = set(competition_ids())
     declared = {}
     for name, record in records.items():
-        if record.is_built_in and name in built_in:
-            declared[name] = load_competition(name)
-        elif record.folder_sha256:
+        if record.folder_sha256 or (record.is_built_in and name in built_in):
             for folder in folders:
                 with contextlib.suppress(FileNotFoundError):
-                    declared[name] = load_competition(folder.input_folder(record.folder_sha256, name))
+                    declared[name] = folder.competition(name, record)
     return declared
 
 

@@ -7,6 +7,7 @@ import typer
 
 from mlebench_ray.cli import options
 from mlebench_ray.cli.output import print_json, print_table, say
+from mlebench_ray.store.lease import is_held
 
 if TYPE_CHECKING:
     from mlebench_ray.results.status import SweepStatus
@@ -35,10 +36,10 @@ def status(
         )
 
     from mlebench_ray.results.folder import SweepFolder
-    from mlebench_ray.results.status import is_running, read_status
+    from mlebench_ray.results.status import read_status
 
     folder = SweepFolder(out)
-    if keep_watching and is_running(folder.store):
+    if keep_watching and is_held(folder.store):
         from mlebench_ray.cli.watching import watch
 
         watch(folder.store.url)

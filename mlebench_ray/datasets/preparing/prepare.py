@@ -20,8 +20,8 @@ from mlebench_ray.datasets.layout.manifest import (
 from mlebench_ray.datasets.options import PrepareOptions, PrepareProgress, PrepareResult, Report
 from mlebench_ray.datasets.preparing.build import DOWNLOADS, SCRATCH, Build, build, remove_folder
 from mlebench_ray.datasets.preparing.correcting import discard_corrected, make_corrected, share_description
+from mlebench_ray.datasets.preparing.exclusive import exclusive
 from mlebench_ray.datasets.preparing.existing import Existing, inspect
-from mlebench_ray.datasets.preparing.lease import exclusive
 from mlebench_ray.datasets.preparing.originals import keep_originals
 from mlebench_ray.datasets.preparing.publish import (
     add_packs,

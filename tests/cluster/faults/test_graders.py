@@ -9,9 +9,9 @@ from mlebench_ray.cluster import grading_pool
 from mlebench_ray.cluster.capacity import Capacity, Node, live_nodes
 from mlebench_ray.cluster.job import CompetitionRef, Launch
 from mlebench_ray.cluster.node_checks import NodeEnvironment
-from mlebench_ray.results.lease import Lease, Process
 from mlebench_ray.results.manifest import CompetitionRecord
 from mlebench_ray.store import Store
+from mlebench_ray.store.lease import Lease, Process
 from tests.sweeps.helpers import (
     SAMPLE_SCORES,
     WINE,
