@@ -59,6 +59,11 @@ def run_attempt(
         return Clock().outcome("cancelled", None)
     except OSError as error:
         raise NodeFault(f"The attempt failed on this machine: {one_line(error)}; check its disk.") from error
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and "can't start new thread" not in str(error):
+            raise
+        cause = str(error) or "out of memory"
+        raise NodeFault(f"This machine is overloaded ({cause}); lower --max-concurrent.") from error
 
 
 def _provide(request: AttemptRequest, stop: threading.Event) -> Provisions:

@@ -100,7 +100,8 @@ def _await_free_space(parent: Path) -> None:
 
 def _remove(root: Path, lock: IO[str]) -> None:
     if not disk.holds(root, _QUICK_TO_REMOVE):
-        shutil.rmtree(root, ignore_errors=True)
+        with contextlib.suppress(RecursionError):  # the count misses what lies below a very long path
+            shutil.rmtree(root, ignore_errors=True)
     if root.exists():
         with contextlib.suppress(OSError):
             root = root.rename(root.with_name(root.name.removesuffix(".removing") + ".removing"))

@@ -81,7 +81,8 @@ def boot_id() -> str:
 
 def _live_claims(pool: Path) -> Iterator[Any]:
     for path in pool.parent.glob(f"{pool.name}-*.claim"):
-        with contextlib.suppress(FileNotFoundError), path.open() as file:
+        # On a full disk a claim stays empty, and its holder is about to drop it.
+        with contextlib.suppress(FileNotFoundError, json.JSONDecodeError), path.open() as file:
             if is_locked(file):
                 yield json.load(file)
             else:

@@ -141,6 +141,11 @@ def test_attempts_that_start_together_share_one_build(source, tmp_path, monkeypa
     assert (sorted(folders), builds.read_text()) == (built(), "x")
 
 
+def test_a_damaged_environment_is_the_machines_fault(tmp_path):
+    with pytest.raises(NodeFault, match="is damaged"):
+        environments.write_layer(tmp_path / "layer", environments.Environment(tmp_path, tmp_path), tmp_path)
+
+
 def test_the_cache_goes_by_content(source, tmp_path):
     def says(folder):
         return next(ensure([*LOCAL, "library"], folder).folder.rglob("library.py")).read_text()

@@ -18,7 +18,8 @@ FIRST, SECOND = "GPU-aaaaaaaa-0000-0000-0000-000000000000", "GPU-abbbbbbb-0000-0
 class Nvml:
     """Two GPUs whose device nodes are not in the order of their indexes."""
 
-    def __init__(self, devices=((FIRST, 2), (SECOND, 0)), failing=None):
+    def __init__(self, devices=((FIRST, 2), (SECOND, 0)), failing=None, name=b"NVIDIA A10G"):
+        self.name = name
         self.devices = devices
         self.failing = failing
 
@@ -33,7 +34,7 @@ class Nvml:
             "nvmlDeviceGetHandleByIndex": lambda index: self.devices[index],
             "nvmlDeviceGetUUID": lambda handle: handle[0],
             "nvmlDeviceGetMinorNumber": lambda handle: handle[1],
-            "nvmlDeviceGetName": lambda handle: "NVIDIA A10G",
+            "nvmlDeviceGetName": lambda handle: self.name.decode(),
         }[name]
 
 
@@ -69,11 +70,12 @@ def test_gpus_beyond_the_hardware_are_logical(machine, tmp_path):
         ("0", Nvml(devices=()), "finds none"),
         ("1", Nvml(devices=[(FIRST, 2)]), "finds only 1 of this machine's 2"),
         ("0", Nvml(failing="nvmlDeviceGetUUID"), "GPU 0 does not answer"),
+        ("0", Nvml(name=b"\xf8"), "GPU 0 does not answer"),
         ("0", Nvml(devices=[(FIRST, 5)]), "nvidia5 is missing"),
         ("GPU-a", Nvml(), "no single whole GPU"),
         ("MIG-1234", Nvml(), "no single whole GPU"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_hardware_that_cannot_be_used_is_our_fault(machine, gpu_id, nvml, cause):
     with pytest.raises(NodeFault, match=cause):

@@ -12,7 +12,8 @@ from mlebench_ray.sandbox.backends.container import engine
 from mlebench_ray.sandbox.choice import BACKENDS
 from mlebench_ray.sandbox.limits.cgroup import VARIABLE, delegated_cgroup
 from mlebench_ray.sandbox.limits.cpus import least_loaded
-from mlebench_ray.store.locks import claim
+from mlebench_ray.sandbox.protocol import View
+from mlebench_ray.store.locks import claim, locked
 
 
 @given(st.lists(st.integers(1, 8), min_size=1, max_size=12))
@@ -49,6 +50,11 @@ def test_the_claim_of_a_dead_process_is_void(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+def test_a_claim_that_a_full_disk_left_empty_is_void(tmp_path):
+    with locked(tmp_path / "uid-empty.claim"), claim(tmp_path / "uid", len) as others:
+        assert others == 0
+
+
 def test_a_node_has_only_so_many_user_ids_for_agents():
     with pytest.raises(NodeFault, match="All 478 user ids for agents are in use"):
         access.free_uid(list(access.AGENT_UIDS))
@@ -59,6 +65,27 @@ def test_a_sandbox_that_does_not_answer_is_our_fault(trial_on, log, monkeypatch)
         patch.setattr(launcher_client, "REPLY_TIMEOUT_S", 0.05)
         with pytest.raises(NodeFault, match=r"gave no answer in 0\.05 s"):
             sandbox.check(["sleep", "1"])
+
+
+@pytest.mark.parametrize("reply", ["garbage", "[]", '{"ports": 1}'])
+def test_a_sandbox_that_answers_nonsense_is_our_fault(trial_on, log, reply):
+    spec = trial_on("process").spec(log)
+    wrapper = ["/bin/bash", "-c", 'printf "$0" >&"${@: -1}"', reply]  # the last argument is the socket
+    view = View(spec.home, spec.data, {}, {}, {})
+    with pytest.raises(NodeFault, match="unreadable"), launcher_client.launch(spec, view, wrapper=wrapper):
+        pass
+
+
+@pytest.mark.parametrize("reply", ["garbage", "[]", '{"host": {}}'])
+def test_an_engine_that_answers_nonsense_is_our_fault(tmp_path, monkeypatch, reply):
+    program = tmp_path / "docker"
+    program.write_text(f"#!/bin/sh\necho '{reply}'")
+    program.chmod(0o755)
+    monkeypatch.setenv(engine.VARIABLE, str(program))
+    with pytest.raises(NodeFault, match="neither Docker nor Podman"):
+        engine.find_engine()
+    with pytest.raises(NodeFault, match="unreadable"):
+        engine.Engine(str(program), is_podman=False, is_rootless=False).inspect("image", "any")
 
 
 def test_an_engine_that_does_not_answer_is_our_fault(monkeypatch):

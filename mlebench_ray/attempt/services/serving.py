@@ -32,7 +32,7 @@ def serving(path: Path, server: Server) -> Iterator[Path]:
             await asyncio.wrap_future(finished)
 
     with _listen(path) as listener, ThreadPoolExecutor(1) as thread:
-        running = thread.submit(asyncio.run, serve(listener))
+        running = thread.submit(lambda: asyncio.run(serve(listener)))
         try:
             for first in wait([started, running], return_when=FIRST_COMPLETED).done:
                 first.result()

@@ -13,7 +13,8 @@ import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+
+from pydantic import BaseModel, ValidationError
 
 from mlebench_ray.errors import NodeFault
 from mlebench_ray.sandbox import launcher
@@ -25,6 +26,14 @@ from mlebench_ray.text import one_line
 
 SCRIPT = Path(launcher.__file__)
 REPLY_TIMEOUT_S = 120
+
+
+class _Reply(BaseModel):
+    """Checked, since in a container it comes from the image's Python."""
+
+    ports: dict[int, int] = {}
+    exit_code: int = 0
+    output: str = ""
 
 
 @contextlib.contextmanager
@@ -94,8 +103,7 @@ class LaunchedSandbox:
             for descriptor in sockets:
                 handed_over.callback(os.close, descriptor)
             self._send([spec.output_fd, *sockets], **setup, ports=list(spec.ports), cores=list(spec.cores))
-        ports = {int(asked): given for asked, given in self._reply()["ports"].items()}
-        self.view = dataclasses.replace(self.view, ports=ports)
+        self.view = dataclasses.replace(self.view, ports=self._reply().ports)
         shm_fd = self._received_fds[0] if self._received_fds else None
         self._memory = MemoryWatch(self._tree, spec.memory_bytes, shm_fd, len(spec.cores))
         if self._cgroup:
@@ -111,7 +119,7 @@ class LaunchedSandbox:
     def check(self, command: Sequence[str]) -> tuple[int, str]:
         self._send(verb="check", command=list(command), environment=dict(self.view.environment))
         reply = self._reply()
-        return reply["exit_code"], reply["output"]
+        return reply.exit_code, reply.output
 
     def start(self, command: Sequence[str], environment: Mapping[str, str]) -> None:
         self._send(verb="start", command=list(command), environment=dict(environment))
@@ -155,7 +163,7 @@ class LaunchedSandbox:
 
     def _receive_exit_code(self) -> int:
         try:
-            code = self._reply()["exit_code"]
+            code = self._reply().exit_code
         except NodeFault:
             # At the cap, the kernel may pick the launcher. That is still the agent's doing.
             if not (self.out_of_memory or self.killed_at_the_cap()):
@@ -184,7 +192,7 @@ class LaunchedSandbox:
         poller.register(self._control, select.POLLIN)
         return bool(poller.poll(max(timeout_s, 0) * 1000))
 
-    def _reply(self) -> dict[str, Any]:
+    def _reply(self) -> _Reply:
         if not self._has_message(REPLY_TIMEOUT_S):
             raise NodeFault(
                 f"The sandbox gave no answer in {REPLY_TIMEOUT_S} s; check this machine's health."
@@ -197,4 +205,7 @@ class LaunchedSandbox:
         if not message:
             cause = last_words(self._process)
             raise NodeFault(f"The sandbox failed ({cause}); run `mlebench-ray doctor` there.")
-        return json.loads(message)
+        try:
+            return _Reply.model_validate_json(message)
+        except ValidationError as error:
+            raise NodeFault("The sandbox's answer is unreadable; run `mlebench-ray doctor` there.") from error

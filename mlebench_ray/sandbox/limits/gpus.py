@@ -47,7 +47,7 @@ def find_gpus(ids: Sequence[str], nvml: Any = pynvml, root: Path = Path("/")) ->
         if not nvml.nvmlDeviceGetCount() and _has_nvidia_card(root):
             raise NodeFault(f"The NVIDIA driver finds none of this machine's GPUs; {_CURE}.")
         return [_find_gpu(gpu_id, nvml, root / "dev") for gpu_id in ids]
-    except pynvml.NVMLError as error:
+    except (pynvml.NVMLError, UnicodeError) as error:
         raise NodeFault(f"GPU {', '.join(ids)} does not answer ({error}); {_CURE}.") from error
     finally:
         with contextlib.suppress(pynvml.NVMLError):

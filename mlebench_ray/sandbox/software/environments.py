@@ -74,7 +74,8 @@ def write_layer(layer: Path, environment: Environment, place: Path) -> None:
 
     `place` is where the agent finds the shared one.
     """
-    (shared,) = environment.folder.glob("lib/python*/site-packages")
+    if not (shared := next(environment.folder.glob("lib/python*/site-packages"), None)):
+        raise NodeFault(f"The environment {environment.folder} is damaged; delete it, and it is built again.")
     packages = shared.relative_to(environment.folder)
     (layer / packages).mkdir(parents=True)
     (layer / packages / "shared.pth").write_text(f"import site; site.addsitedir({str(place / packages)!r})\n")

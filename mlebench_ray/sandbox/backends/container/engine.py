@@ -1,6 +1,5 @@
 """Docker or Podman, through the command line that they share."""
 
-import contextlib
 import functools
 import json
 import os
@@ -31,7 +30,12 @@ class Engine:
         return _call(self.program, *arguments, timeout_s=CALL_TIMEOUT_S)
 
     def inspect(self, kind: str, name: str) -> dict[str, Any]:
-        return json.loads(self.call(kind, "inspect", name))[0]
+        try:
+            return json.loads(self.call(kind, "inspect", name))[0]
+        except (ValueError, LookupError) as error:
+            raise NodeFault(
+                f"The description of {name} is unreadable; check the container engine."
+            ) from error
 
     def image_id(self, name: str) -> str | None:
         try:
@@ -59,14 +63,14 @@ def find_engine() -> Engine:
 @functools.cache
 def _describe(program: str) -> Engine:
     answer = _call(program, "info", "--format", "{{json .}}", timeout_s=_INFO_TIMEOUT_S)
-    facts = None
-    with contextlib.suppress(ValueError):
+    try:
         facts = json.loads(answer)
-    if not isinstance(facts, dict):
-        raise NodeFault(f"{program} is neither Docker nor Podman; correct {VARIABLE}.")
-    if "host" in facts:  # by the answer, since `docker` may be Podman under another name
-        return Engine(program, is_podman=True, is_rootless=facts["host"]["security"]["rootless"])
-    if errors := facts.get("ServerErrors"):
+        if "host" in facts:  # by the answer, since `docker` may be Podman under another name
+            return Engine(program, is_podman=True, is_rootless=facts["host"]["security"]["rootless"])
+        errors = facts.get("ServerErrors")
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise NodeFault(f"{program} is neither Docker nor Podman; correct {VARIABLE}.") from error
+    if errors:
         raise NodeFault(f"{program} has no daemon to talk to ({one_line(errors[0])}); start it.")
     options = facts.get("SecurityOptions") or ()
     return Engine(program, is_podman=False, is_rootless="name=rootless" in options)
