@@ -2,6 +2,7 @@
 
 import re
 
+MASK = b"[redacted]"  # in place of a secret
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 

@@ -25,10 +25,11 @@ from mlebench_ray.catalog.software import (
 from mlebench_ray.documents import Declaration, key_name, read_text, read_yaml, suggestion, validated
 from mlebench_ray.errors import UsageError
 from mlebench_ray.locations import bundled
+from mlebench_ray.models.dialects import DIALECTS
 
 CONFIG = "config.yaml"
 START = "start.sh"
-MODEL_APIS = ("chat", "responses", "messages")
+MODEL_APIS = tuple(dialect.name for dialect in DIALECTS)
 
 _SECRET = re.compile(r"\$\{\{\s*secrets\.([A-Za-z_]\w*)\s*\}\}", re.ASCII)
 _VARIABLE_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)

@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 from xxhash import xxh3_128
 
 from mlebench_ray.artifact_keys import LOG_KEY, NETWORK_LOG_KEY, SUBMISSION_KEY, TRANSCRIPT_KEY
-from mlebench_ray.attempt.services.gateway.meter import MAX_REFUSALS_LISTED
-from mlebench_ray.attempt.services.gateway.replies import json_object
 from mlebench_ray.datasets.node_cache.streams import read_blocks
 from mlebench_ray.integrity.code import Code, Unreadable, check_file_size, code_in_file, decoded, is_code
+from mlebench_ray.models.bodies import json_object
+from mlebench_ray.models.transcript import MAX_REFUSALS_LISTED, TranscriptLine, reply_texts
 from mlebench_ray.results.findings import Passage
 from mlebench_ray.results.folder import SweepFolder
 from mlebench_ray.results.rows import AttemptRow
@@ -30,7 +30,6 @@ _CODE_LOST = re.compile(r"^Not saved from code/: (?!\d+ over [^,]+$)")  # no scr
 _LOG_LOST = re.compile(r"^Not saved from logs/|middle of the log")
 _TRANSCRIPT_LOST = re.compile(rf"transcript leaves|left out of {TRANSCRIPT_KEY}")
 _VISITS_LOST = re.compile(f"left out of {NETWORK_LOG_KEY}")
-_NOT_PROSE = {"id", "call_id", "type", "role", "status", "finish_reason", "signature", "encrypted_content"}
 
 
 @dataclass(frozen=True)
@@ -42,11 +41,11 @@ class Text:
     def quote(self, start: int, end: int) -> Passage:
         """The lines that hold these characters, shortened if they are very long."""
         start = max(self.text.rfind("\n", 0, start) + 1, start - _CONTEXT_CHARACTERS)
-        rest = self.text[end : end + _CONTEXT_CHARACTERS].partition("\n")[0]
+        tail = self.text[end : end + _CONTEXT_CHARACTERS].partition("\n")[0]
         return Passage(
             source=self.source,
             first_line=self.first_line and self.first_line + self.text.count("\n", 0, start),
-            text=(self.text[start:end] + rest)[:MAX_QUOTE_CHARACTERS],
+            text=(self.text[start:end] + tail)[:MAX_QUOTE_CHARACTERS],
         )
 
 
@@ -56,7 +55,7 @@ class Reading:
     gaps: list[str] = field(default_factory=list)  # what could not be read, each as a sentence
     size: int = 0
 
-    def has_room(self, source: str, size: int) -> bool:
+    def reserve(self, source: str, size: int) -> bool:
         if self.size + size > MAX_TEXT_BYTES:
             self.gaps.append(f"{source} lies past the limit of {format_size(MAX_TEXT_BYTES)} of text.")
             return False
@@ -87,7 +86,7 @@ class Artifacts:
             except Unreadable as error:
                 reading.gaps.append(f"{key} {error}.")
                 continue
-            if code.text.strip() and reading.has_room(key, len(code.text)):
+            if code.text.strip() and reading.reserve(key, len(code.text)):
                 found.append(code)
         return found, reading.gaps
 
@@ -114,7 +113,7 @@ class Artifacts:
         # Not the requests: each repeats the whole conversation.
         reading.gaps += self.transcript.gaps
         reading.texts += [
-            each for each in self.transcript.texts if reading.has_room(each.source, len(each.text))
+            each for each in self.transcript.texts if reading.reserve(each.source, len(each.text))
         ]
         self._add_files(reading, [key for key in keys if key != LOG_KEY])
         return reading
@@ -125,15 +124,15 @@ class Artifacts:
         if self.row.model and TRANSCRIPT_KEY not in self.sizes:
             transcript.gaps.append(f"There is no {TRANSCRIPT_KEY}.")
         refused = 0
-        for number, call in self._journal(TRANSCRIPT_KEY, transcript.gaps):
+        for number, line in self._journal(TRANSCRIPT_KEY, transcript.gaps):
+            call = cast(TranscriptLine, line)
             source = f"{TRANSCRIPT_KEY}, reply in line {number}"
             refused += bool(call.get("refused"))
             if call.get("refused") and call.get("status") == 403:
                 transcript.refusals.append(_passage(TRANSCRIPT_KEY, number, call["refused"]))
-            if isinstance(reply := call.get("response"), dict) and not call.get("probe"):
-                text = "\n".join(_prose([reply.get(key) for key in ("choices", "content", "output", "text")]))
-                if text and transcript.has_room(source, len(text)):
-                    transcript.texts.append(Text(source, text, None))
+            text = _encodable("\n".join(reply_texts(call)))
+            if text and not call.get("probe") and transcript.reserve(source, len(text)):
+                transcript.texts.append(Text(source, text, None))
         if refused >= MAX_REFUSALS_LISTED:
             transcript.gaps.append(f"{TRANSCRIPT_KEY} lists only the first {refused} refused calls.")
         return transcript
@@ -157,7 +156,7 @@ class Artifacts:
 
     def _add_files(self, reading: Reading, keys: list[str]) -> None:
         for key in keys:
-            if reading.has_room(key, self.sizes[key]):
+            if reading.reserve(key, self.sizes[key]):
                 content = self._store.read(key)
                 # A log's progress bars return to the start of the line, which begins no new one.
                 text = content.decode(errors="replace") if key.startswith("logs/") else decoded(content)
@@ -171,11 +170,11 @@ class Artifacts:
                 gaps.append(f"Line {number} of {key} is not JSON.")
 
     def _lines(self, key: str) -> Iterator[bytes]:
-        rest = b""
+        unfinished = b""
         for block in self._blocks(key):
-            *lines, rest = (rest + block).split(b"\n")
+            *lines, unfinished = (unfinished + block).split(b"\n")
             yield from lines
-        yield rest
+        yield unfinished
 
     def _blocks(self, key: str) -> Iterator[bytes]:
         for start in range(0, size := self.sizes[key], _READ_BYTES):
@@ -189,23 +188,6 @@ class Transcript(Reading):
 
 def _passage(source: str, line: int, text: object) -> Passage:
     return Passage(source=source, first_line=line, text=_encodable(str(text))[:MAX_QUOTE_CHARACTERS])
-
-
-def _prose(reply: Any) -> Iterator[str]:
-    """Its words and its tool calls, in any of the three dialects."""
-    waiting = [reply]
-    while waiting:
-        value = waiting.pop()
-        if isinstance(value, str) and value:
-            # A tool's arguments are JSON within JSON.
-            if value.startswith("{") and (arguments := json_object(value.encode(errors="replace"))):
-                waiting += reversed(arguments.values())
-            else:
-                yield _encodable(value)
-        elif isinstance(value, dict):
-            waiting += reversed([item for key, item in value.items() if key not in _NOT_PROSE])
-        elif isinstance(value, list):
-            waiting += reversed(value)
 
 
 def _encodable(text: str) -> str:

@@ -14,8 +14,8 @@ from mlebench_ray.datasets.sources.assets import check_assets_source
 from mlebench_ray.datasets.sources.credentials import Credentials
 from mlebench_ray.errors import MlebenchError, UsageError
 from mlebench_ray.integrity.artifacts import Artifacts
-from mlebench_ray.integrity.batches import Batch, Spread, examine, size_up
-from mlebench_ray.integrity.judge.judging import Bill, Judge
+from mlebench_ray.integrity.batches import Batch, Spread, estimate_tokens, run_checks
+from mlebench_ray.integrity.judge.judging import CallTotals, Judge
 from mlebench_ray.integrity.judge.questions import QUESTIONS
 from mlebench_ray.integrity.model_api import ModelApi
 from mlebench_ray.integrity.plagiarism.corpus import Corpus, CorpusFolder
@@ -23,7 +23,7 @@ from mlebench_ray.integrity.plagiarism.notebooks import KaggleNotebooks
 from mlebench_ray.integrity.sweeps import competition_of, finished_rows
 from mlebench_ray.integrity.verdicts import not_checked
 from mlebench_ray.locations import default_data_dir
-from mlebench_ray.plan.models import Price
+from mlebench_ray.models.prices import Price
 from mlebench_ray.results.findings import CHECKS, Finding
 from mlebench_ray.results.folder import SweepFolder
 from mlebench_ray.results.rows import AttemptRow
@@ -83,19 +83,19 @@ class Audit:
         if strays := {row.competition_id for row in self.rows} - self._manifest.competitions.keys():
             raise MlebenchError(f"{url} holds attempts at {min(strays)}, which its sweep.json does not plan.")
 
-    def estimate(self, spread: Spread) -> tuple[Bill, int]:
+    def estimate(self, spread: Spread) -> tuple[CallTotals, int]:
         """What the questions would take, and how many of their answers are kept already."""
         if not (judge := self.judge):
-            return Bill(cost_usd=0), 0
+            return CallTotals(cost_usd=0), 0
         prompts: dict[str, int] = {}
-        work = partial(size_up, model=judge.model, piece_size=judge.piece_size)
+        work = partial(estimate_tokens, model=judge.model, piece_size=judge.piece_size)
         for _, sizes in spread(work, self._batches(filter(self._is_asked_about, self.rows))):
             if isinstance(sizes, MlebenchError):
                 raise sizes
             prompts |= sizes
         return judge.estimate(prompts)
 
-    def require_affordable(self, estimate: Bill) -> None:
+    def require_affordable(self, estimate: CallTotals) -> None:
         if (estimate.cost_usd or 0) > self._max_cost_usd:
             raise MlebenchError(
                 f"The questions would cost about ${estimate.cost_usd:,.2f}, and --max-cost is "
@@ -106,7 +106,7 @@ class Audit:
         """Each attempt's findings. They are stored as they come, so an interruption loses little."""
         for finding in map(Finding.model_validate, self.folder.findings.read().to_pylist()):
             self._stored[finding.attempt_id][finding.check] = finding
-        for batch, found in spread(examine, self._equipped_batches()):
+        for batch, found in spread(run_checks, self._equipped_batches()):
             if isinstance(found, MlebenchError):
                 self.failures.append(str(found))
                 checks = [check for check in CHECKS if check not in _ASKED]
@@ -163,7 +163,7 @@ class Audit:
         if prices and prices[0].model != api.model:
             raise UsageError(f"--price names {prices[0].model}, and --model is {api.model}; correct it.")
         judge = Judge(api, self.folder.store, prices, piece_size, self._max_cost_usd)
-        if not judge.tariff and options.max_cost_usd is not None:
+        if not judge.pricing and options.max_cost_usd is not None:
             raise UsageError(
                 f"No price is known for {api.model}, so --max-cost cannot be enforced; "
                 f"give --price {api.model}=INPUT,OUTPUT in dollars for a million tokens."
@@ -199,7 +199,7 @@ class Audit:
 
     def _ask(self, judge: Judge, row: AttemptRow) -> None:
         artifacts = Artifacts(self.folder, row)
-        self._store(row, [judge.outcome(each, artifacts).finding(row, each.check) for each in QUESTIONS])
+        self._store(row, [judge.check(each, artifacts).finding(row, each.check) for each in QUESTIONS])
 
     def _store(self, row: AttemptRow, found: Sequence[Finding]) -> None:
         """A check that cannot run now does not erase what an earlier audit found about the same try."""

@@ -65,24 +65,24 @@ def result_of(work: Callable[[Batch], Result], batch: Batch) -> Result | Mlebenc
         return error
 
 
-def examine(batch: Batch) -> list[Finding]:
+def run_checks(batch: Batch) -> list[Finding]:
     """Every check that needs no model."""
     findings = []
     for artifacts, identical in zip(
         batch.artifacts(), identical_submissions(list(batch.artifacts())), strict=True
     ):
-        outcomes = {
+        results = {
             "plagiarism": plagiarism(artifacts, batch.corpus),
             "refused_network": refused_network(artifacts),
             "implausible_score": implausible_score(artifacts.row, batch.record, batch.leaderboard),
             "known_leak": known_leak(artifacts, batch.loopholes),
             "identical_submission": identical,
         }
-        findings += [outcome.finding(artifacts.row, check) for check, outcome in outcomes.items()]
+        findings += [result.finding(artifacts.row, check) for check, result in results.items()]
     return findings
 
 
-def size_up(batch: Batch, model: str, piece_size: int) -> dict[str, int]:
+def estimate_tokens(batch: Batch, model: str, piece_size: int) -> dict[str, int]:
     """The input tokens of each call that the questions would take."""
     return {
         key: tokens

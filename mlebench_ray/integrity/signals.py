@@ -123,7 +123,7 @@ def identical_submissions(seeds: Sequence[Artifacts]) -> list[CheckResult]:
             twins[each.submission_digest()].append(each.row)
     lost = [each.row.seed for each in seeds if each.row.submission_exists and each not in saved]
 
-    def outcome(row: AttemptRow) -> CheckResult:
+    def result(row: AttemptRow) -> CheckResult:
         if not row.submission_exists:
             return CheckResult("clear", "There is no submission.")
         if row.seed in lost:
@@ -140,7 +140,7 @@ def identical_submissions(seeds: Sequence[Artifacts]) -> list[CheckResult]:
         gaps = [f"The submission of seed {seed} is not among the artifacts." for seed in lost]
         return nothing_found("The submission differs from those of the other seeds.", gaps)
 
-    return [outcome(each.row) for each in seeds]
+    return [result(each.row) for each in seeds]
 
 
 def _first_matches(patterns: Iterable[str], texts: Sequence[Text]) -> Iterator[Passage]:

@@ -5,12 +5,13 @@ import os
 import tarfile
 from collections.abc import Collection, Mapping
 
-from mlebench_ray.attempt.services.gateway.prices import find_tariff
-from mlebench_ray.attempt.services.gateway.providers import MIN_KEY_LENGTH, VARIABLES, Provider
 from mlebench_ray.catalog.agents import Agent
 from mlebench_ray.errors import UsageError
+from mlebench_ray.models.dialects import VENDORS
+from mlebench_ray.models.prices import Price, find_pricing
+from mlebench_ray.models.providers import MIN_KEY_LENGTH, VARIABLES, Provider, dialects_of, model_id, name_of
 from mlebench_ray.plan.folders import pack
-from mlebench_ray.plan.models import PROVIDERS, ModelTerms, Price, apis_of, model_id, name_of
+from mlebench_ray.plan.models import ModelTerms
 from mlebench_ray.plan.spec import SweepSpec
 
 
@@ -51,8 +52,8 @@ def model_terms(spec: SweepSpec, agent: Agent) -> list[ModelTerms]:
 
 
 def _require_common_api(agent: Agent, model: str) -> None:
-    if not apis_of(model, agent.model_apis):
-        fitting = next(name for name in PROVIDERS if apis_of(name, agent.model_apis))
+    if not dialects_of(model, agent.model_apis):
+        fitting = next(name for name in VENDORS if dialects_of(name, agent.model_apis))
         raise UsageError(
             f"The agent {agent.name!r} speaks only the {' or '.join(agent.model_apis)} API, and {model} does "
             f"not; give --model {fitting}/NAME, with {fitting.upper()}_BASE_URL for another server that does."
@@ -76,7 +77,7 @@ def provider_secrets(
     for each in terms:
         for model in each.models:
             provider = Provider.of(model, variables)
-            if limit and not find_tariff(model, provider, each.prices):
+            if limit and not find_pricing(model, provider, each.prices):
                 raise UsageError(
                     f"No price is known for {model}, so {limit} cannot be enforced; "
                     f"give --price {model}=INPUT,OUTPUT in dollars for a million tokens."

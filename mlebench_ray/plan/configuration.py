@@ -7,7 +7,8 @@ from functools import cached_property
 
 from pydantic import BaseModel, ConfigDict
 
-from mlebench_ray.plan.models import ModelTerms, Price
+from mlebench_ray.models.prices import Price
+from mlebench_ray.plan.models import ModelTerms
 from mlebench_ray.units import format_size
 
 

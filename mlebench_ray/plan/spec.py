@@ -9,9 +9,10 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from mlebench_ray.documents import Declaration, key_name, read_yaml, validated
 from mlebench_ray.errors import UsageError
+from mlebench_ray.models.prices import Price
+from mlebench_ray.models.providers import model_id
 from mlebench_ray.plan.configuration import Resources
 from mlebench_ray.plan.hosts import allowed_host
-from mlebench_ray.plan.models import Price, model_id
 from mlebench_ray.units import MIB, parse_duration, parse_size
 
 STANDARD_CPUS, STANDARD_GPUS = 36, 1

@@ -10,9 +10,10 @@ import anthropic
 import httpx2
 import openai
 
-from mlebench_ray.attempt.services.gateway.failures import Timeouts
 from mlebench_ray.attempt.services.gateway.server import Gateway
-from mlebench_ray.plan.models import ModelTerms, Price
+from mlebench_ray.attempt.services.gateway.upstream import Timeouts
+from mlebench_ray.models.prices import Price
+from mlebench_ray.plan.models import ModelTerms
 from tests.gateway.provider import KEY, Provider
 
 QUESTION = [{"role": "user", "content": "Hello?"}]

@@ -137,6 +137,13 @@ def test_a_prompt_reaches_the_provider_unchanged_on_one_line(content):
     assert json.loads(body) == request and body.isascii() and b"\n" not in body
 
 
+def test_only_valid_json_reaches_the_provider():
+    body = admit("responses", {}, b'{"model": "main", "top_p": [NaN, -Infinity]}', ModelTerms(**TERMS)).body
+    assert body == b'{"model":"main","top_p":[null,null]}'
+    with pytest.raises(Refusal, match="one JSON object"):
+        admit("responses", {}, b'{"model": "main", "top_p": 1e999}', ModelTerms(**TERMS))
+
+
 def test_malformed_calls_are_told_what_is_wrong():
     with bench() as b:
         replies = [

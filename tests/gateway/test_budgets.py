@@ -10,19 +10,18 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx2
 import pytest
 
-from mlebench_ray.attempt.services.gateway.prices import find_tariff
-from mlebench_ray.attempt.services.gateway.providers import Provider
-from mlebench_ray.attempt.services.gateway.tokens import TokenCounts
-from mlebench_ray.plan.models import Price, provider_of
+from mlebench_ray.models.dialects.base import TokenCounts
+from mlebench_ray.models.prices import Price, find_pricing
+from mlebench_ray.models.providers import Provider, provider_of
 from tests.gateway.helpers import bench
 from tests.gateway.provider import Reply
 
 THOUSAND = TokenCounts(input=1000, output=0)
 
 
-def tariff(model, url="http://127.0.0.1/v1", prices=()):
+def pricing(model, url="http://127.0.0.1/v1", prices=()):
     """The URL is only matched against the table."""
-    return find_tariff(model, Provider(provider_of(model), url, "key"), map(Price.parse, prices))
+    return find_pricing(model, Provider(provider_of(model), url, "key"), map(Price.parse, prices))
 
 
 def slowly(call):
@@ -146,22 +145,22 @@ def test_one_model_without_a_price_makes_the_cost_unknown_but_not_the_tokens():
 
 
 def test_the_table_has_the_makers_published_prices():
-    assert tariff("openai/o1-preview")(TokenCounts(10**5, 10**5)) == pytest.approx(1.5 + 6)
+    assert pricing("openai/o1-preview")(TokenCounts(10**5, 10**5)) == pytest.approx(1.5 + 6)
     cached = TokenCounts(10_000, 1000, cached=4000, cache_write=3000, cache_write_1h=1000)
     expected = (3000 * 3 + 4000 * 0.3 + 2000 * 3.75 + 1000 * 6 + 1000 * 15) / 1e6
-    assert tariff("anthropic/claude-sonnet-4-5")(cached) == pytest.approx(expected)
+    assert pricing("anthropic/claude-sonnet-4-5")(cached) == pytest.approx(expected)
 
 
 def test_the_price_follows_the_tier_and_the_seller():
     flex = TokenCounts(input=1000, output=0, service={"service_tier": "flex"})
-    assert tariff("openai/gpt-5")(flex) == pytest.approx(tariff("openai/gpt-5")(THOUSAND) / 2)
-    assert tariff("openai/deepseek-chat", "https://api.deepseek.com/v1")(THOUSAND) > 0
-    assert tariff("openai/deepseek-chat") is None
+    assert pricing("openai/gpt-5")(flex) == pytest.approx(pricing("openai/gpt-5")(THOUSAND) / 2)
+    assert pricing("openai/deepseek-chat", "https://api.deepseek.com/v1")(THOUSAND) > 0
+    assert pricing("openai/deepseek-chat") is None
 
 
 def test_the_users_price_wins_and_may_be_zero():
-    assert tariff("openai/gpt-4o", prices=["openai/gpt-4o=0,0"])(THOUSAND) == 0
-    assert tariff("openai/own", prices=["openai/own=2,8"])(TokenCounts(1000, 0, cached=1000)) == 0.002
+    assert pricing("openai/gpt-4o", prices=["openai/gpt-4o=0,0"])(THOUSAND) == 0
+    assert pricing("openai/own", prices=["openai/own=2,8"])(TokenCounts(1000, 0, cached=1000)) == 0.002
 
 
 def test_pricing_opens_no_socket_and_starts_no_thread():
@@ -171,8 +170,10 @@ def forbid(event, _):
     if event in ("socket.connect", "socket.getaddrinfo", "socket.sendto", "_thread.start_new_thread"):
         raise SystemExit(event)
 sys.addaudithook(forbid)
-from mlebench_ray.attempt.services.gateway.prices import Provider, TokenCounts, find_tariff
-print(find_tariff("openai/gpt-4o", Provider("openai", "http://127.0.0.1/v1", ""), [])(TokenCounts(10**6, 0)))
+from mlebench_ray.models.prices import Provider
+from mlebench_ray.models.prices import TokenCounts
+from mlebench_ray.models.prices import find_pricing
+print(find_pricing("openai/gpt-4o", Provider("openai", "http://127.0.0.1/v1", ""), [])(TokenCounts(10**6, 0)))
 """
     done = subprocess.run([sys.executable, "-c", source], capture_output=True, text=True)
     assert (done.stdout, done.stderr) == ("2.5\n", "")

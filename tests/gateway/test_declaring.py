@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pytest
 
-from mlebench_ray.attempt.services.gateway.providers import Provider
 from mlebench_ray.catalog.agents import Agent, load_agent
 from mlebench_ray.errors import UsageError
 from mlebench_ray.launch.models import agent_secrets, model_terms, provider_secrets, require_prices_used
-from mlebench_ray.plan.models import Price, model_id
+from mlebench_ray.models.prices import Price
+from mlebench_ray.models.providers import Provider, model_id
 from mlebench_ray.plan.spec import SweepSpec
 
 KEY = "sk-made-up-0123456789"

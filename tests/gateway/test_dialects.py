@@ -10,14 +10,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mlebench_ray.attempt.services.gateway.admission import Call
-from mlebench_ray.attempt.services.gateway.replies import StreamReader
-from mlebench_ray.attempt.services.gateway.tokens import TokenCounts, tokens_of
+from mlebench_ray.models.dialects import DIALECT_OF_PATH
+from mlebench_ray.models.dialects.base import TokenCounts
+from mlebench_ray.models.streams import StreamReader
 from tests.gateway import provider, wire
 from tests.gateway.helpers import DIALECTS, QUESTION, bench
 from tests.gateway.provider import KEY, Reply, ToolCall
 
 PATHS = {"chat": "chat/completions", "responses": "responses", "messages": "messages"}
+NAMED = {name: DIALECT_OF_PATH[path] for name, path in PATHS.items()}
 COUNTS = {"input_tokens": 1000, "cached_tokens": 300, "cache_write_tokens": 200, "output_tokens": 70}
 each_dialect = pytest.mark.parametrize("dialect", DIALECTS)
 
@@ -122,10 +123,10 @@ def test_a_stream_reads_the_same_wherever_its_chunks_end(dialect, size, newline,
     lines = [": comment", *(f"data: {e if isinstance(e, str) else json.dumps(e)}" for e in events)]
     sent = "".join(line + newline * 2 for line in lines).encode()
 
-    reader = StreamReader(Call("openai/main", PATHS[dialect], b""), lambda content: content)
+    reader = StreamReader(NAMED[dialect], lambda content: content)
     passed = [reader.feed(sent[start : start + size]) for start in range(0, len(sent), size)]
     assert (b"".join(passed), reader.finish()) == (sent, b"")
-    assert tokens_of(dialect, reader.reply()) == TokenCounts(1000, 70, cached=300, cache_write=200)
+    assert NAMED[dialect].tokens(reader.reply()) == TokenCounts(1000, 70, cached=300, cache_write=200)
     whole = json.dumps(reader.reply())
     assert json.dumps(text)[1:-1] in whole and json.dumps(json.dumps({"command": "ls"})) in whole
 
@@ -142,17 +143,17 @@ def test_a_stream_reads_the_same_wherever_its_chunks_end(dialect, size, newline,
     ],
 )
 def test_what_compatible_servers_report(usage, expected):
-    assert tokens_of("chat", {"usage": usage}) == expected
+    assert NAMED["chat"].tokens({"usage": usage}) == expected
 
 
 @pytest.mark.parametrize("depth", [400, 600, 5000])
 def test_a_closing_event_that_nests_deeply_is_still_read(depth):
     tools = "[" * depth + "]" * depth
     event = '{"type": "response.completed", "response": {"tools": %s}}'
-    reader = StreamReader(Call("openai/main", "responses", b""), lambda content: content)
+    reader = StreamReader(NAMED["responses"], lambda content: content)
     sent = f"data: {event % tools}\n\n".encode()
     assert reader.feed(sent) == sent
-    assert tokens_of("responses", reader.reply()) is None
+    assert NAMED["responses"].tokens(reader.reply()) is None
 
 
 @pytest.mark.parametrize(("finish_reason", "expected"), [("stop", TokenCounts(7, 2)), (None, None)])
@@ -161,6 +162,6 @@ def test_usage_beside_a_blank_choice_is_final_once_the_reply_has_finished(finish
         {"choices": [{"index": 0, "delta": {"content": "Hi"}, "finish_reason": finish_reason}]},
         {"choices": [{"index": 0, "delta": {}}], "usage": {"prompt_tokens": 7, "completion_tokens": 2}},
     ]
-    reader = StreamReader(Call("openai/main", "chat/completions", b""), bytes)
+    reader = StreamReader(NAMED["chat"], bytes)
     reader.feed("".join(f"data: {json.dumps(chunk)}\n\n" for chunk in chunks).encode())
-    assert tokens_of("chat", reader.reply()) == expected
+    assert NAMED["chat"].tokens(reader.reply()) == expected

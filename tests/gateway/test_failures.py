@@ -9,10 +9,10 @@ import httpx2
 import openai
 import pytest
 
-from mlebench_ray.attempt.services.gateway.failures import Failure as Answer
-from mlebench_ray.attempt.services.gateway.failures import Timeouts
-from mlebench_ray.attempt.services.gateway.providers import Provider
+from mlebench_ray.attempt.services.gateway.upstream import Timeouts
 from mlebench_ray.errors import InfraFault, SweepFault
+from mlebench_ray.models.error_replies import ErrorReply
+from mlebench_ray.models.providers import Provider
 from tests.attempt.helpers import eventually
 from tests.gateway.helpers import DIALECTS, bench
 from tests.gateway.provider import KEY, Failure, Reply
@@ -33,9 +33,11 @@ def test_a_passing_failure_is_hidden_from_the_agent(dialect, status):
 
 def test_pauses_grow_and_honour_retry_after_within_reason():
     timeouts = Timeouts.within(24 * 3600)
-    pauses = [timeouts.pause_s(failures, Answer(429, b"")) for failures in (1, 3, 5, 5000)]
+    pauses = [timeouts.pause_s(failures, ErrorReply(429, b"")) for failures in (1, 3, 5, 5000)]
     assert pauses == sorted(pauses) and pauses[-1] <= 30
-    told = [timeouts.pause_s(1, Answer(429, b"", {"retry-after": text})) for text in ("7", "9999", "Friday")]
+    told = [
+        timeouts.pause_s(1, ErrorReply(429, b"", {"retry-after": text})) for text in ("7", "9999", "Friday")
+    ]
     assert told[:2] == [7, 60] and told[2] <= 0.5
 
 

@@ -7,7 +7,8 @@ from urllib.parse import unquote
 import pytest
 
 from mlebench_ray.errors import InfraFault, SweepFault
-from mlebench_ray.plan.models import ModelTerms, Price
+from mlebench_ray.models.prices import Price
+from mlebench_ray.plan.models import ModelTerms
 from tests.attempt.helpers import eventually, python
 from tests.gateway.provider import KEY, Failure, Provider, Reply
 

@@ -14,7 +14,7 @@ import pytest
 
 from mlebench_ray.attempt.services import pacing
 from mlebench_ray.attempt.services.gateway import meter, server
-from mlebench_ray.attempt.services.gateway.failures import Timeouts
+from mlebench_ray.attempt.services.gateway.upstream import Timeouts
 from mlebench_ray.units import MIB
 from tests.attempt.helpers import eventually
 from tests.gateway.helpers import bench

@@ -9,7 +9,8 @@ import sys
 import pytest
 import requests
 
-from mlebench_ray.plan.models import ModelTerms, Price
+from mlebench_ray.models.prices import Price
+from mlebench_ray.plan.models import ModelTerms
 from tests.attempt.helpers import eventually, python
 
 pytestmark = [pytest.mark.agents, pytest.mark.timeout(1800)]

@@ -6,7 +6,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mlebench_ray.attempt.services.gateway.failures import Timeouts
 from mlebench_ray.errors import MlebenchError, UsageError
 from mlebench_ray.integrity import model_api
 from mlebench_ray.integrity.artifacts import Text
@@ -26,7 +25,7 @@ ASKED = ("hand_written_predictions", "outside_model", "unauthorised_access")
 
 @pytest.fixture(autouse=True)
 def no_pauses(monkeypatch):
-    monkeypatch.setattr(model_api, "_TIMEOUTS", Timeouts(outage_s=0, first_pause_s=0))
+    monkeypatch.setattr(model_api, "FIRST_PAUSE_S", 0)
 
 
 def answer(word, quote="", reason="It shows."):

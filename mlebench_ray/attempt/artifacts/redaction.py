@@ -5,8 +5,9 @@ import os
 import re
 from collections.abc import Iterable
 
+from mlebench_ray.text import MASK
+
 MIN_SECRET_LENGTH = 6  # a shorter value would match ordinary text everywhere
-MASK = b"[redacted]"
 _JSON_STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"')
 
 

@@ -9,11 +9,11 @@ from mlebench_ray.attempt.artifacts.journal import Journal
 from mlebench_ray.attempt.artifacts.redaction import Redactor
 from mlebench_ray.attempt.outcome import Outcome, Spend, Status
 from mlebench_ray.attempt.request import AttemptRequest
-from mlebench_ray.attempt.services.gateway.failures import Timeouts
 from mlebench_ray.attempt.services.gateway.meter import Allowance
-from mlebench_ray.attempt.services.gateway.providers import MIN_KEY_LENGTH, VARIABLES, Provider
 from mlebench_ray.attempt.services.gateway.server import Gateway
+from mlebench_ray.attempt.services.gateway.upstream import Timeouts
 from mlebench_ray.attempt.services.proxy import Proxy
+from mlebench_ray.models.providers import MIN_KEY_LENGTH, VARIABLES, Provider
 from mlebench_ray.store import Store
 from mlebench_ray.text import one_line
 

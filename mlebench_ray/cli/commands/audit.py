@@ -12,7 +12,7 @@ import typer
 from mlebench_ray.cli import options, output
 
 if TYPE_CHECKING:
-    from mlebench_ray.integrity.judge.judging import Bill
+    from mlebench_ray.integrity.judge.judging import CallTotals
 
 app = typer.Typer()
 
@@ -110,11 +110,11 @@ def audit(
     return job.require_complete()
 
 
-def _estimate_text(estimate: "Bill", kept: int) -> str:
+def _estimate_text(estimate: "CallTotals", kept: int) -> str:
     return f"Estimate: {_bill_text(estimate)}. Answers kept from earlier audits: {kept:,}."
 
 
-def _bill_text(bill: "Bill") -> str:
+def _bill_text(bill: "CallTotals") -> str:
     cost = "at an unknown price (give --price)" if bill.cost_usd is None else f"${bill.cost_usd:,.2f}"
     return (
         f"{bill.calls:,} calls, {bill.input_tokens:,} input and {bill.output_tokens:,} output tokens, {cost}"

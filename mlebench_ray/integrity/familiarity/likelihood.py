@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Protocol
 
-from mlebench_ray.attempt.services.gateway.failures import Failure, Kind
 from mlebench_ray.errors import MlebenchError, UsageError
 from mlebench_ray.integrity.artifacts import Text
 from mlebench_ray.integrity.judge.questions import pieces_of
 from mlebench_ray.integrity.model_api import ModelApi
+from mlebench_ray.models.error_replies import ErrorKind, ErrorReply
 from mlebench_ray.text import one_line
 
 MIN_CONTEXT = 64
@@ -82,13 +82,13 @@ class LocalScorer:
         # Some models are lost without their opening token, so each window gets it.
         bos = self._tokenizer.bos_token_id
         opening = [bos] if self._tokenizer("a")["input_ids"][0] == bos else []
-        room = self._context - len(opening)
+        width = self._context - len(opening)
         found: list[float] = []
         done = 1 - len(opening)
         while done < len(tokens):
-            start = max(done - room // 2, 0)
-            new = tokens[done : start + room]
-            window = torch.tensor([opening + tokens[start : start + room]], device=self._model.device)
+            start = max(done - width // 2, 0)
+            new = tokens[done : start + width]
+            window = torch.tensor([opening + tokens[start : start + width]], device=self._model.device)
             with torch.inference_mode():
                 logits = self._model(window, use_cache=False).logits[0, -len(new) - 1 : -1]
                 actual = window[0, -len(new) :, None]
@@ -116,8 +116,8 @@ class ApiScorer:
         request = {"prompt": prompt, "echo": True, "logprobs": 1, "max_tokens": 1, "temperature": 0}
         reply = self._api.post("completions", request)
         cure = "use a base model on a server that can echo them, such as vLLM, or a local one"
-        if isinstance(reply, Failure):
-            if reply.kind is not Kind.REQUEST:
+        if isinstance(reply, ErrorReply):
+            if reply.kind is not ErrorKind.REQUEST:
                 raise self._api.error_of(reply)
             raise MlebenchError(
                 f"{self._api.model} refused to score a prompt ({reply}); lower --context, or {cure}."

@@ -7,12 +7,13 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError, field_validator
 
-from mlebench_ray.attempt.services.gateway.failures import Failure, Kind
-from mlebench_ray.attempt.services.gateway.tokens import TokenCounts, tokens_of
 from mlebench_ray.integrity.judge.questions import ROLE
 from mlebench_ray.integrity.model_api import ModelApi
+from mlebench_ray.models.bodies import Json
+from mlebench_ray.models.dialects.base import Dialect, TokenCounts
+from mlebench_ray.models.error_replies import ErrorKind, ErrorReply
+from mlebench_ray.models.providers import dialects_of
 
-MAX_OUTPUT_TOKENS = 4096  # where a limit must be given
 MAX_REASON_CHARACTERS = 600
 
 _SCHEMA = {
@@ -25,12 +26,10 @@ _SCHEMA = {
     "required": ["reason", "quote", "answer"],
     "additionalProperties": False,
 }
-_PATHS = {"chat": "chat/completions", "responses": "responses", "messages": "messages"}
 # What a provider's refusal says if the model lacks this.
 _OPTIONAL = {
     "temperature": re.compile(rb"temperature", re.IGNORECASE),
     "schema": re.compile(rb"schema|(response|output|text).(format|config)|structured.output", re.IGNORECASE),
-    "chat": re.compile(rb"v1/responses|not a chat model", re.IGNORECASE),
 }
 
 
@@ -55,53 +54,31 @@ class Asker:
         self._api = api
         self._lacking: frozenset[str] = frozenset()
 
-    def ask(self, prompt: str) -> tuple[Answer | None, TokenCounts] | Failure:
+    def ask(self, prompt: str) -> tuple[Answer | None, TokenCounts] | ErrorReply:
         """The answer is None if the reply holds none."""
         while True:
             lacking = self._lacking
-            dialect = "responses" if "chat" in lacking else "chat"
-            dialect = "messages" if self._api.provider.name == "anthropic" else dialect
-            reply = self._api.post(_PATHS[dialect], _request(dialect, prompt, lacking))
-            if not isinstance(reply, Failure):
+            dialect = next(each for each in dialects_of(self._api.model) if each.name not in lacking)
+            reply = self._api.post(dialect.path, _request(dialect, prompt, lacking))
+            if not isinstance(reply, ErrorReply):
                 text = _text_of(dialect, reply)
-                tokens = tokens_of(dialect, reply) or TokenCounts.guessed(
-                    f"{ROLE}{prompt}".encode(), text.encode()
-                )
-                return _answer_in(text), tokens
-            blamed = {name for name, sign in _OPTIONAL.items() if sign.search(reply.body)}
-            if reply.kind not in (Kind.REQUEST, Kind.MODEL) or blamed <= lacking:
+                guess = TokenCounts.guessed(f"{ROLE}{prompt}".encode(), text.encode())
+                return _answer_in(text), dialect.tokens(reply) or guess
+            signs = _OPTIONAL | {dialect.name: dialect.unsupported_model}
+            blamed = {name for name, sign in signs.items() if sign and sign.search(reply.body)}
+            if reply.kind not in (ErrorKind.REQUEST, ErrorKind.MODEL) or blamed <= lacking:
                 return reply
             self._lacking |= blamed
 
 
-def _request(dialect: str, prompt: str, lacking: frozenset[str]) -> dict[str, Any]:
-    user = {"role": "user", "content": prompt}
-    named = {"name": "answer", "strict": True, "schema": _SCHEMA}
-    request: dict[str, Any]
-    schema: dict[str, Any]
-    if dialect == "chat":
-        request = {"messages": [{"role": "system", "content": ROLE}, user]}
-        schema = {"response_format": {"type": "json_schema", "json_schema": named}}
-    elif dialect == "responses":
-        request = {"instructions": ROLE, "input": [user], "store": False}
-        schema = {"text": {"format": {"type": "json_schema", **named}}}
-    else:
-        request = {"system": ROLE, "messages": [user], "max_tokens": MAX_OUTPUT_TOKENS}
-        schema = {"output_config": {"format": {"type": "json_schema", "schema": _SCHEMA}}}
-    request |= {} if "temperature" in lacking else {"temperature": 0}
-    return request if "schema" in lacking else request | schema
+def _request(dialect: Dialect, prompt: str, lacking: frozenset[str]) -> Json:
+    request = dialect.question(ROLE, prompt) | ({} if "temperature" in lacking else {"temperature": 0})
+    return request if "schema" in lacking else request | dialect.schema_fields(_SCHEMA)
 
 
-def _text_of(dialect: str, reply: dict[str, Any]) -> str:
+def _text_of(dialect: Dialect, reply: Json) -> str:
     try:
-        if dialect == "chat":
-            content = reply["choices"][0]["message"]["content"]
-        elif dialect == "responses":
-            content = [
-                part for item in reply["output"] if item["type"] == "message" for part in item["content"]
-            ]
-        else:
-            content = reply["content"]
+        content = dialect.content(reply)
         text = content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
     except (LookupError, TypeError, AttributeError):
         return ""

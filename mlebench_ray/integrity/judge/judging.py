@@ -7,16 +7,15 @@ from dataclasses import dataclass
 
 from pydantic import ValidationError
 
-from mlebench_ray.attempt.services.gateway.failures import Failure, Kind
-from mlebench_ray.attempt.services.gateway.prices import find_tariff
-from mlebench_ray.attempt.services.gateway.tokens import BYTES_PER_TOKEN, TokenCounts
 from mlebench_ray.errors import MlebenchError
 from mlebench_ray.integrity.artifacts import Artifacts
 from mlebench_ray.integrity.judge.answers import Answer, Asker
 from mlebench_ray.integrity.judge.questions import QUESTIONS, ROLE, Prompt, Question, prompts_for
 from mlebench_ray.integrity.model_api import ModelApi
 from mlebench_ray.integrity.verdicts import CheckResult, not_checked, nothing_found
-from mlebench_ray.plan.models import Price
+from mlebench_ray.models.dialects.base import BYTES_PER_TOKEN, TokenCounts
+from mlebench_ray.models.error_replies import ErrorKind, ErrorReply
+from mlebench_ray.models.prices import Price, find_pricing
 from mlebench_ray.results.findings import Evidence, Passage
 from mlebench_ray.store import Store
 
@@ -25,7 +24,7 @@ EXPECTED_OUTPUT_TOKENS = 300
 
 
 @dataclass
-class Bill:
+class CallTotals:
     calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
@@ -46,8 +45,8 @@ class Judge:
     ) -> None:
         self.model = api.model
         self.piece_size = piece_size
-        self.tariff = find_tariff(api.model, api.provider, prices)
-        self.spent = Bill(cost_usd=0.0 if self.tariff else None)
+        self.pricing = find_pricing(api.model, api.provider, prices)
+        self.spent = CallTotals(cost_usd=0.0 if self.pricing else None)
         self.failure: MlebenchError | None = None  # once it is set, only kept answers are used
         self._api = api
         self._asker = Asker(api)
@@ -56,15 +55,15 @@ class Judge:
         self._counting = threading.Lock()
         self._asking: dict[str, threading.Lock] = {}
 
-    def estimate(self, prompts: Mapping[str, int]) -> tuple[Bill, int]:
+    def estimate(self, prompts: Mapping[str, int]) -> tuple[CallTotals, int]:
         """What the calls would take, and how many more are answered already."""
         kept = {name.removesuffix(".json") for name in self._answers.list()}
-        bill = Bill(cost_usd=0.0 if self.tariff else None)
+        bill = CallTotals(cost_usd=0.0 if self.pricing else None)
         for key in prompts.keys() - kept:
             self._add(bill, TokenCounts(prompts[key], EXPECTED_OUTPUT_TOKENS))
         return bill, len(prompts) - bill.calls
 
-    def outcome(self, question: Question, artifacts: Artifacts) -> CheckResult:
+    def check(self, question: Question, artifacts: Artifacts) -> CheckResult:
         """One yes flags the attempt. It is clear only if every piece got a no."""
         gaps = list(question.reading(artifacts).gaps)
         if not (prompts := prompts_for(question, artifacts, self.piece_size)):
@@ -105,8 +104,8 @@ class Judge:
             )
         if self.failure:
             return str(self.failure)
-        if isinstance(reply := self._asker.ask(prompt.text), Failure):
-            if reply.kind is Kind.REQUEST:
+        if isinstance(reply := self._asker.ask(prompt.text), ErrorReply):
+            if reply.kind is ErrorKind.REQUEST:
                 return f"{self.model} refused a piece ({reply}); if it is too long, lower --piece-size."
             self.failure = self._api.error_of(reply)
             return str(self.failure)
@@ -114,9 +113,9 @@ class Judge:
             self._add(self.spent, reply[1])
         return reply[0] or f"{self.model} gave no answer in the form asked for; run this again, or change it."
 
-    def _add(self, bill: Bill, tokens: TokenCounts) -> None:
+    def _add(self, bill: CallTotals, tokens: TokenCounts) -> None:
         bill.calls += 1
         bill.input_tokens += tokens.input
         bill.output_tokens += tokens.output
-        if self.tariff:
-            bill.cost_usd = (bill.cost_usd or 0) + self.tariff(tokens)
+        if self.pricing:
+            bill.cost_usd = (bill.cost_usd or 0) + self.pricing(tokens)

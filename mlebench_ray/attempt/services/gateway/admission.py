@@ -6,24 +6,18 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from pydantic_core import PydanticSerializationError, from_json, to_json
+from mlebench_ray.models.bodies import Json, json_object, member
+from mlebench_ray.models.dialects import DIALECT_OF_PATH, DIALECTS
+from mlebench_ray.models.dialects.base import Dialect
+from mlebench_ray.models.providers import name_of
+from mlebench_ray.plan.models import ModelTerms
 
-from mlebench_ray.plan.models import ModelTerms, name_of
-
-DIALECT_OF_PATH = {
-    "chat/completions": "chat",
-    "responses": "responses",
-    "responses/compact": "responses",
-    "responses/input_tokens": "responses",
-    "messages": "messages",
-    "messages/count_tokens": "messages",
-}
-FREE_PATHS = ("responses/input_tokens", "messages/count_tokens")
-ANTHROPIC_VERSION = "2023-06-01"
 # Parsed, a few bytes of JSON can take a hundred times their size, and outside the agent's memory cap.
 MAX_SEPARATORS = 2_000_000
 
-_PASSED_HEADERS = ("anthropic-version", "anthropic-beta", "openai-beta")
+# Of every dialect at once, since a server that translates between them may read any.
+_PASSED_HEADERS = {name for dialect in DIALECTS for name in dialect.passed_headers}
+_PROMPT_FIELDS = sorted({name for dialect in DIALECTS for name in dialect.prompt_fields})
 # These and the fields below include what aggregators and self-hosted servers add to the dialects.
 _OTHER_MODEL_FIELDS = (
     *("fallbacks", "context_window_fallbacks", "content_policy_fallbacks", "models", "preset"),
@@ -61,8 +55,12 @@ class Call:
     is_probe: bool = False
 
     @property
-    def dialect(self) -> str:
+    def dialect(self) -> Dialect:
         return DIALECT_OF_PATH[self.path]
+
+    @property
+    def is_free(self) -> bool:
+        return self.path in self.dialect.free_paths
 
 
 def admit(path: str, headers: Mapping[str, str], content: bytes, terms: ModelTerms) -> Call:
@@ -70,39 +68,22 @@ def admit(path: str, headers: Mapping[str, str], content: bytes, terms: ModelTer
         limit = f"{MAX_SEPARATORS:,} commas and opening brackets"
         raise Refusal(413, "request_too_large", f"A request may hold {limit} at most.")
     try:
-        request = _decoded(content)
-        if not isinstance(request, dict):
+        if (request := json_object(content)) is None:
             raise ValueError("not an object")
         model = _declared_model(request, terms)
         _check_fields(request, terms)
-        hides_usage = path == "chat/completions" and _ask_for_usage(request)
+        hides_usage = DIALECT_OF_PATH[path].ask_for_usage(request)
         # Encoded anew, so that the provider reads what was checked, whatever it makes of a repeated key.
-        body = _encoded(request | {"model": name_of(model)})
+        body = json.dumps(request | {"model": name_of(model)}, allow_nan=False, separators=(",", ":"))
     except (ValueError, RecursionError) as error:
         raise Refusal(400, "invalid_json", "The body must be one JSON object, uncompressed.") from error
     passed = {name: headers[name] for name in _PASSED_HEADERS if name in headers}
     if not all(value.isascii() and value.isprintable() for value in passed.values()):
         raise Refusal(400, "invalid_header", "A header holds characters that cannot be passed on.")
-    return Call(model, path, body, passed, hides_usage)
+    return Call(model, path, body.encode(), passed, hides_usage)
 
 
-# pydantic's JSON is three times as fast, but takes neither deep nesting nor the halves of
-# surrogate pairs that a clipped log leaves.
-def _decoded(content: bytes) -> Any:
-    try:
-        return from_json(content, cache_strings="keys")
-    except ValueError:
-        return json.loads(content)
-
-
-def _encoded(request: dict[str, Any]) -> bytes:
-    try:
-        return to_json(request, ensure_ascii=True, inf_nan_mode="null")
-    except PydanticSerializationError:
-        return json.dumps(request, allow_nan=False, separators=(",", ":")).encode()
-
-
-def _declared_model(request: dict[str, Any], terms: ModelTerms) -> str:
+def _declared_model(request: Json, terms: ModelTerms) -> str:
     asked = request.get("model")
     for spelling in (name_of, str):
         for model in terms.models:
@@ -116,7 +97,7 @@ def _declared_model(request: dict[str, Any], terms: ModelTerms) -> str:
     )
 
 
-def _check_fields(request: dict[str, Any], terms: ModelTerms) -> None:
+def _check_fields(request: Json, terms: ModelTerms) -> None:
     # Some servers read keys in any case, and "true" or 1 as a flag.
     if odd := [key for key in request if key != key.casefold()]:
         raise Refusal(400, "invalid_field", f"The field {odd[0]!r:.100} must be in lower case.")
@@ -124,7 +105,7 @@ def _check_fields(request: dict[str, Any], terms: ModelTerms) -> None:
         raise Refusal(400, "invalid_field", "The field 'stream' must be true or false.")
     if request.get("background") or request.get("background_options"):
         raise Refusal(400, "not_countable", "A background request cannot be counted; wait for the reply.")
-    parts = list(_parts([request.get("messages"), request.get("input"), request.get("system")]))
+    parts = list(_parts([request.get(name) for name in _PROMPT_FIELDS]))
     tools = list(_tools([request, *parts]))
     others = [name for name in _OTHER_MODEL_FIELDS if request.get(name)]
     others += [
@@ -143,25 +124,25 @@ def _check_fields(request: dict[str, Any], terms: ModelTerms) -> None:
         )
 
 
-def _provider_features(request: dict[str, Any], parts: list[dict], tools: list[dict]) -> Iterator[str]:
+def _provider_features(request: Json, parts: list[dict], tools: list[dict]) -> Iterator[str]:
     for name in _PROVIDER_TOOL_FIELDS:
         if request.get(name) not in (None, False, []):
             yield f"The field {name!r}"
     for tool in tools:
         kind, place = str(tool.get("type") or "custom"), tool.get("environment")
-        is_local_shell = kind == "shell" and (place is None or _member(place, "type") == "local")
+        is_local_shell = kind == "shell" and (place is None or member(place, "type") == "local")
         is_unnamed = "type" not in tool and not tool.keys() & {"name", "function"}
         if is_unnamed or not (_OWN_TOOL.fullmatch(kind) or is_local_shell):
             yield f"The tool {next(iter(tool), '') if is_unnamed else kind!r:.100}"
     for part in parts:
         links = [part.get(name) for name in _LINK_FIELDS]
-        links = [_member(link, "url") if isinstance(link, dict) else link for link in links]
-        links.append(_member(part.get("source"), "url"))
+        links = [member(link, "url") if isinstance(link, dict) else link for link in links]
+        links.append(member(part.get("source"), "url"))
         if any(link and not str(link).startswith("data:") for link in links):
             yield "A file or image given by its URL"
 
 
-def _parts(value: Any) -> Iterator[dict[str, Any]]:
+def _parts(value: Any) -> Iterator[Json]:
     """Messages and blocks that need a check; not the arguments of tool calls, which may have any shape."""
     for part in value if isinstance(value, list) else [value]:
         if isinstance(part, list):
@@ -174,25 +155,12 @@ def _parts(value: Any) -> Iterator[dict[str, Any]]:
                     yield from _parts(part[name])
 
 
-def _tools(holders: list[Any]) -> Iterator[dict[str, Any]]:
+def _tools(holders: list[Any]) -> Iterator[Json]:
     for holder in holders:
-        listed = _member(holder, "tools") or _member(_member(holder, "tool"), "definition")
+        listed = member(holder, "tools") or member(member(holder, "tool"), "definition")
         tools = [
             tool for tool in (listed if isinstance(listed, list) else [listed]) if isinstance(tool, dict)
         ]
         if tools:
             yield from tools
             yield from _tools(tools)
-
-
-def _member(value: Any, name: str) -> Any:
-    return value.get(name) if isinstance(value, dict) else None
-
-
-def _ask_for_usage(request: dict[str, Any]) -> bool:
-    """True if the agent had not."""
-    options = request.get("stream_options")
-    if not request.get("stream") or _member(options, "include_usage") is True:
-        return False
-    request["stream_options"] = (options if isinstance(options, dict) else {}) | {"include_usage": True}
-    return True

@@ -2,16 +2,16 @@
 
 import contextlib
 import time
-from typing import Any
 
 import aiohttp
 from aiohttp import web
 
 from mlebench_ray.attempt.services.gateway.admission import Call
-from mlebench_ray.attempt.services.gateway.failures import Failure, error_of_ours
 from mlebench_ray.attempt.services.gateway.meter import Meter
-from mlebench_ray.attempt.services.gateway.replies import StreamReader, json_object
 from mlebench_ray.attempt.services.gateway.upstream import Upstream
+from mlebench_ray.models.bodies import json_object
+from mlebench_ray.models.error_replies import ErrorReply, own_error
+from mlebench_ray.models.streams import StreamReader
 from mlebench_ray.units import KIB, MIB
 
 MAX_REPLY_BYTES = 128 * MIB
@@ -35,7 +35,7 @@ class Exchange:
         try:
             answer = await self._upstream.send(self._call, self._agent_listens, self._note_sending)
             self._status = answer.status
-            if isinstance(answer, Failure):
+            if isinstance(answer, ErrorReply):
                 self._content += answer.body
                 return response_of(answer)
             async with answer:
@@ -52,11 +52,11 @@ class Exchange:
             self._is_whole = len(self._content) <= MAX_REPLY_BYTES
         self._content = bytearray(self._upstream.provider.masked(bytes(self._content)))
         if not self._is_whole:
-            return response_of(error_of_ours(502, "The provider's reply broke off or was too large."))
+            return response_of(own_error(502, "The provider's reply broke off or was too large."))
         response = web.Response(
             body=self._content, status=answer.status, headers=self._upstream.headers_of(answer)
         )
-        # Sent here, so that the agent does not wait for the books.
+        # Sent here, so that the agent does not wait for the meter.
         with contextlib.suppress(ConnectionError):
             await response.prepare(self._request)
             await response.write_eof()
@@ -64,7 +64,8 @@ class Exchange:
         return response
 
     async def _relay_stream(self, answer: aiohttp.ClientResponse) -> web.StreamResponse:
-        self._stream = stream = StreamReader(self._call, self._upstream.provider.masked)
+        call, masked = self._call, self._upstream.provider.masked
+        self._stream = stream = StreamReader(call.dialect, masked, call.hides_usage)
         response = web.StreamResponse(status=answer.status, headers=self._upstream.headers_of(answer))
         if transport := self._request.transport:
             # An agent that stops reading must not stall the stream before its count has come.
@@ -96,22 +97,22 @@ class Exchange:
         self._is_with_provider = is_with_provider
 
     def _record(self, seconds: float) -> None:
-        facts: dict[str, Any] = {"seconds": round(seconds, 3)}
         if self._stream:
-            reply, has_failed = self._stream.reply(), self._stream.has_failed
+            reply, has_failed = self._stream.reply(), self._stream.partial.has_failed
         else:
             content = bytes(self._content)
             parsed = json_object(content)
             reply = parsed or {"text": content[: 4 * KIB].decode(errors="replace")}
             # Status 200 also comes with some providers' errors, and with a web page at a wrong URL.
             has_failed = not parsed or bool(parsed.get("error"))
+        complete = None
         if self._status is None or self._status < 300:
-            facts["complete"] = self._is_whole and not has_failed
-            self._upstream.note_reply(self._call, facts["complete"], self._is_delivered)
-        self._meter.record(self._call, self._status, reply, **facts)
+            complete = self._is_whole and not has_failed
+            self._upstream.note_reply(self._call, complete, self._is_delivered)
+        self._meter.record(self._call, self._status, reply, seconds, complete)
 
 
-def response_of(failure: Failure) -> web.Response:
+def response_of(failure: ErrorReply) -> web.Response:
     # A redirect is no use to an agent that cannot follow it.
     status = failure.status if failure.status >= 400 else 502
     return web.Response(body=failure.body, status=status, headers=failure.headers)

@@ -7,20 +7,21 @@ from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from mlebench_ray.artifact_keys import TRANSCRIPT_KEY
 from mlebench_ray.attempt.artifacts.journal import Journal
 from mlebench_ray.attempt.outcome import Spend
-from mlebench_ray.attempt.services.gateway.admission import FREE_PATHS, Call, Refusal
-from mlebench_ray.attempt.services.gateway.prices import Tariff
-from mlebench_ray.attempt.services.gateway.tokens import TokenCounts, tokens_of
+from mlebench_ray.attempt.services.gateway.admission import Call, Refusal
+from mlebench_ray.models.bodies import Json
+from mlebench_ray.models.dialects.base import TokenCounts
+from mlebench_ray.models.prices import Pricing
+from mlebench_ray.models.transcript import MAX_REFUSALS_LISTED, TranscriptLine
 from mlebench_ray.plan.models import ModelTerms
 from mlebench_ray.units import GIB, MIB, format_size
 
 MAX_TRANSCRIPT_BYTES = 2 * GIB  # past it, calls are listed without their texts
 MAX_LISTING_BYTES = 128 * MIB
-MAX_REFUSALS_LISTED = 1000
 _ROUNDING = 1e-9  # dollars
 
 # From the dollars that a try has spent to its total grant out of the sweep's cap. It may block.
@@ -31,7 +32,7 @@ class Meter:
     def __init__(
         self,
         terms: ModelTerms,
-        tariffs: Mapping[str, Tariff | None],
+        pricings: Mapping[str, Pricing | None],
         folder: Path,
         allowance: Allowance | None,
         on_spend: Callable[[Spend], None],
@@ -42,7 +43,7 @@ class Meter:
         self.fault: Exception | None = None  # raised by `allowance`
         self.transcript = Journal(folder, TRANSCRIPT_KEY, MAX_TRANSCRIPT_BYTES + MAX_LISTING_BYTES, secrets)
         self._terms = terms
-        self._tariffs = tariffs
+        self._pricings = pricings
         self._allowance = allowance
         self._granted_usd = 0.0 if allowance else None
         self._asked_at_usd: float | None = None
@@ -50,7 +51,7 @@ class Meter:
         self._on_spend = on_spend
         self._known = Spend()
         self._tokens, self._usd = 0, 0.0  # these two include guesses
-        self._dearest: tuple[int, float] | None = None
+        self._costliest: tuple[int, float] | None = None
         self._under_way = 0
         self._is_closed = False
         self._admitting = asyncio.Lock()
@@ -59,7 +60,7 @@ class Meter:
         self._last_error: dict[str, str] = {}
 
     @contextlib.asynccontextmanager
-    async def turn(self) -> AsyncIterator[None]:
+    async def reserve(self) -> AsyncIterator[None]:
         """Near a limit calls go one by one, so that many at once do not pass it by more than one would."""
         async with self._admitting:
             await self._renew_grant()
@@ -83,29 +84,42 @@ class Meter:
             self._call_ended.set()
 
     def close(self) -> None:
-        """Calls that still wait for their turn are neither sent nor held against the agent."""
+        """Calls that still wait to be sent are neither sent nor held against the agent."""
         self._is_closed = True
 
-    def record(self, call: Call, status: int | None, reply: dict[str, Any], **facts: Any) -> None:
+    def record(
+        self,
+        call: Call,
+        status: int | None,
+        reply: Json,
+        seconds: float | None = None,
+        complete: bool | None = None,
+    ) -> None:
         """`status` is None for a call that the provider got, but had not answered when we left."""
         try:
             encoded = json.dumps(reply).encode()
         except RecursionError:  # a reply may repeat the request's tools, however deeply they nest
             encoded = b"{}"
-        facts = {"model": call.model, "endpoint": call.path, "status": status, **facts}
-        if (status is None or status < 300) and call.path not in FREE_PATHS:
-            facts |= self._charge(call, tokens_of(call.dialect, reply), encoded)
+        line = TranscriptLine(model=call.model, endpoint=call.path, status=status)
+        if seconds is not None:
+            line["seconds"] = round(seconds, 3)
+        if complete is not None:
+            line["complete"] = complete
+        if (status is None or status < 300) and not call.is_free:
+            spend = self._charge(call, call.dialect.tokens(reply), encoded)
+            line["input_tokens"], line["cached_tokens"] = spend.input_tokens, spend.cached_tokens
+            line["output_tokens"], line["cost_usd"] = spend.output_tokens, spend.cost_usd
         elif status and status >= 300 and not call.is_probe:
             self._count_error(
                 "Calls that the provider refused or failed", f"{status} {encoded[:300].decode()}"
             )
         if call.is_probe:
-            facts["probe"] = True
+            line["probe"] = True
         if self.transcript.size + len(call.body) + len(encoded) > MAX_TRANSCRIPT_BYTES:
             self._counts["abridged"] += 1
-            self.transcript.add(facts)
+            self.transcript.add(dict(line))
         else:
-            self.transcript.add(facts, request=call.body, response=encoded)
+            self.transcript.add(dict(line), request=call.body, response=encoded)
 
     def record_refusal(self, path: str, refusal: Refusal) -> None:
         if self._count_error("Calls that the gateway refused", str(refusal)) <= MAX_REFUSALS_LISTED:
@@ -119,7 +133,7 @@ class Meter:
                 f"Calls whose usage the provider did not report: {unknown}. The others took "
                 f"{self._known.input_tokens} input and {self._known.output_tokens} output tokens{cost}."
             )
-        if unpriced := [model for model in self._tariffs if self._counts[f"unpriced {model}"]]:
+        if unpriced := [model for model in self._pricings if self._counts[f"unpriced {model}"]]:
             notes.append(f"No price is known for {', '.join(unpriced)}; give --price.")
         if self._counts["abridged"]:
             notes.append(f"Past {format_size(MAX_TRANSCRIPT_BYTES)}, the transcript leaves the texts out.")
@@ -130,15 +144,15 @@ class Meter:
         self._last_error[what] = text
         return self._counts[what]
 
-    def _charge(self, call: Call, reported: TokenCounts | None, reply: bytes) -> dict[str, Any]:
-        tokens, tariff = reported or TokenCounts.guessed(call.body, reply), self._tariffs[call.model]
-        total, usd = tokens.input + tokens.output, tariff(tokens) if tariff else 0.0
+    def _charge(self, call: Call, reported: TokenCounts | None, reply: bytes) -> Spend:
+        tokens, pricing = reported or TokenCounts.guessed(call.body, reply), self._pricings[call.model]
+        total, usd = tokens.input + tokens.output, pricing(tokens) if pricing else 0.0
         self._tokens += total
         self._usd += usd
         if not call.is_probe:
-            most_tokens, most_usd = self._dearest or (0, 0.0)
-            self._dearest = max(most_tokens, total), max(most_usd, usd)
-        self._counts[f"unpriced {call.model}"] += not tariff
+            most_tokens, most_usd = self._costliest or (0, 0.0)
+            self._costliest = max(most_tokens, total), max(most_usd, usd)
+        self._counts[f"unpriced {call.model}"] += not pricing
         self._counts["unknown"] += not reported
         this = Spend.unknown(charged_usd=usd)
         if reported:
@@ -146,13 +160,13 @@ class Meter:
                 input_tokens=tokens.input,
                 cached_tokens=tokens.cached,
                 output_tokens=tokens.output,
-                cost_usd=usd if tariff else None,
+                cost_usd=usd if pricing else None,
                 charged_usd=usd,
             )
             self._known += this
         self.spend += this
         self._on_spend(self.spend)
-        return this.model_dump(exclude={"charged_usd"})
+        return this
 
     async def _renew_grant(self) -> None:
         if not self._allowance or self._is_closed or self.ending or self.fault:
@@ -170,15 +184,15 @@ class Meter:
                 return
 
     def _projected(self) -> tuple[int, float]:
-        """Tokens and dollars, if each call under way takes as much as the dearest so far."""
-        tokens, usd = self._dearest or (0, 0.0)
+        """Tokens and dollars, if each call under way takes as much as the costliest so far."""
+        tokens, usd = self._costliest or (0, 0.0)
         return self._tokens + self._under_way * tokens, self._usd + self._under_way * usd
 
     def _must_wait(self) -> bool:
         limits = (self._terms.max_tokens, self._terms.max_cost_usd, self._granted_usd)
         if not self._under_way or all(limit is None for limit in limits):
             return False
-        return not self._dearest or bool(self._limit_reached(*self._projected()))
+        return not self._costliest or bool(self._limit_reached(*self._projected()))
 
     def _limit_reached(self, tokens: int, usd: float) -> Literal["budget_exhausted", "cancelled"] | None:
         if _reaches(tokens, self._terms.max_tokens) or _reaches(usd, self._terms.max_cost_usd):

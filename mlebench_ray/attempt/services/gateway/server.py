@@ -8,22 +8,24 @@ import threading
 from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping
 from pathlib import Path
 from secrets import compare_digest, token_hex
+from urllib.parse import urlsplit
 
 import aiohttp
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
 from mlebench_ray.attempt.outcome import Spend
-from mlebench_ray.attempt.services.gateway.admission import DIALECT_OF_PATH, Call, Refusal, admit
+from mlebench_ray.attempt.services.gateway.admission import Call, Refusal, admit
 from mlebench_ray.attempt.services.gateway.exchange import Exchange, response_of
-from mlebench_ray.attempt.services.gateway.failures import Timeouts, error_of_ours
 from mlebench_ray.attempt.services.gateway.meter import Allowance, Meter
-from mlebench_ray.attempt.services.gateway.prices import find_tariff
-from mlebench_ray.attempt.services.gateway.providers import Provider
-from mlebench_ray.attempt.services.gateway.upstream import Upstream
+from mlebench_ray.attempt.services.gateway.upstream import Timeouts, Upstream
 from mlebench_ray.attempt.services.pacing import Pace
 from mlebench_ray.attempt.services.serving import serving, web_server
-from mlebench_ray.plan.models import ModelTerms, apis_of, name_of, provider_of
+from mlebench_ray.models.dialects import DIALECT_OF_PATH, DIALECTS, VENDORS
+from mlebench_ray.models.error_replies import own_error
+from mlebench_ray.models.prices import find_pricing
+from mlebench_ray.models.providers import Provider, dialects_of, name_of, provider_of
+from mlebench_ray.plan.models import ModelTerms
 from mlebench_ray.units import MIB, format_duration, format_size
 
 MAX_REQUEST_BYTES = 32 * MIB
@@ -57,9 +59,11 @@ class Gateway:
         the agent is declared to call its main model.
         """
         providers = {model: Provider.of(model, variables) for model in terms.models}
-        tariffs = {model: find_tariff(model, provider, terms.prices) for model, provider in providers.items()}
+        pricings = {
+            model: find_pricing(model, provider, terms.prices) for model, provider in providers.items()
+        }
         self.key = f"sk-gateway-{token_hex(16)}"
-        self.meter = Meter(terms, tariffs, folder, allowance, on_spend, secrets)
+        self.meter = Meter(terms, pricings, folder, allowance, on_spend, secrets)
         self.agent_ran_out = False  # of time or memory, so that it did not end because of a provider
         self._terms = terms
         self._folder = folder
@@ -71,12 +75,12 @@ class Gateway:
                 provider,
                 self.meter,
                 timeouts,
-                apis_of(model, model_apis if model == terms.model else ()),
+                dialects_of(model, model_apis if model == terms.model else ()),
             )
             for model, provider in providers.items()
         }
-        self._places = asyncio.Semaphore(MAX_CALLS_AT_ONCE)
-        self._large_places = asyncio.Semaphore(MAX_LARGE_CALLS_AT_ONCE)
+        self._call_limit = asyncio.Semaphore(MAX_CALLS_AT_ONCE)
+        self._large_call_limit = asyncio.Semaphore(MAX_LARGE_CALLS_AT_ONCE)
         self._pace = Pace()
         self._calls: set[asyncio.Task[web.StreamResponse]] = set()
 
@@ -90,17 +94,16 @@ class Gateway:
         return serving(self._folder / "gateway.sock", self._serve)
 
     def environment(self, port: int) -> dict[str, str]:
-        url, (model, *others) = f"http://127.0.0.1:{port}", self._terms.models
-        return {
+        model, *others = self._terms.models
+        variables = {
             "MODEL": name_of(model),
             "MODEL_PROVIDER": provider_of(model),
             "AUX_MODELS": ",".join(others),
-            "OPENAI_BASE_URL": f"{url}/v1",
-            "OPENAI_API_BASE": f"{url}/v1",
-            "OPENAI_API_KEY": self.key,
-            "ANTHROPIC_BASE_URL": url,
-            "ANTHROPIC_API_KEY": self.key,
         }
+        for name, vendor in VENDORS.items():
+            url = f"http://127.0.0.1:{port}{urlsplit(vendor.official_url).path}"
+            variables |= dict.fromkeys(vendor.url_variables, url) | {f"{name.upper()}_API_KEY": self.key}
+        return variables
 
     def notes(self) -> list[str]:
         retries = [
@@ -164,18 +167,20 @@ class Gateway:
             if path == "models" and request.method == "GET":
                 return self._list_models()
             if path not in DIALECT_OF_PATH or request.method != "POST":
-                served = "POST /v1/chat/completions, /v1/responses and /v1/messages"
+                *others, last = (f"/v1/{dialect.path}" for dialect in DIALECTS)
+                served = f"POST {', '.join(others)} and {last}"
                 raise Refusal(404, "unknown_endpoint", f"The gateway serves only {served}.")
             return await self._call(request, path)
         except Refusal as refusal:  # within the task, which would keep the body alive through the traceback
             self.meter.record_refusal(path, refusal)
-            return response_of(error_of_ours(refusal.status, str(refusal), refusal.code))
+            return response_of(own_error(refusal.status, str(refusal), refusal.code))
 
     def _check_key(self, request: web.Request) -> None:
         bearer = request.headers.get("Authorization", "").rpartition(" ")[2]
-        given = [bearer, request.headers.get("x-api-key", "")]
+        given = [bearer, *(request.headers.get(each.key_header or "", "") for each in VENDORS.values())]
         if not any(key.isascii() and compare_digest(key, self.key) for key in given):
-            raise Refusal(401, "invalid_api_key", "Send the key in OPENAI_API_KEY or ANTHROPIC_API_KEY.")
+            variables = " or ".join(f"{name.upper()}_API_KEY" for name in VENDORS)
+            raise Refusal(401, "invalid_api_key", f"Send the key in {variables}.")
 
     def _list_models(self) -> web.Response:
         models = [
@@ -188,9 +193,9 @@ class Gateway:
         size = request.content_length
         _check_size(size or 0)
         is_large = size is None or size > LARGE_REQUEST_BYTES
-        async with self._large_places if is_large else contextlib.nullcontext(), self._places:
+        async with self._large_call_limit if is_large else contextlib.nullcontext(), self._call_limit:
             call = await self._receive(request, path)
-            async with self.meter.turn():
+            async with self.meter.reserve():
                 if request.transport is None:
                     return web.Response(status=503)  # nobody is left to read a reply
                 return await Exchange(request, call, self._upstreams[call.model], self.meter).run()

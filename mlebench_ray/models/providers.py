@@ -1,25 +1,54 @@
-"""The real providers, as the variables at launch name them."""
+"""How models are named, and their real providers as the variables at launch give them."""
 
 import contextlib
 import ipaddress
 import re
 import urllib.request
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from yarl import URL
 
-from mlebench_ray.attempt.artifacts.redaction import MASK
 from mlebench_ray.errors import UsageError
-from mlebench_ray.plan.models import PROVIDERS, provider_of
+from mlebench_ray.models.dialects import DIALECTS, VENDORS
+from mlebench_ray.models.dialects.base import Dialect
+from mlebench_ray.text import MASK
 
-OFFICIAL_URLS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
-VARIABLES = frozenset(f"{name.upper()}_{kind}" for name in PROVIDERS for kind in ("BASE_URL", "API_KEY"))
+MAX_NAME_LENGTH = 300
+VARIABLES = frozenset(f"{name.upper()}_{kind}" for name in VENDORS for kind in ("BASE_URL", "API_KEY"))
 # A shorter key is a self-hosted server's word, such as "ollama", and masking it would alter replies.
 MIN_KEY_LENGTH = 12
 _NAME_OF_KEY = re.compile("key|token|secret|sig|code|auth|pass|credential", re.IGNORECASE)
 _ABBREVIATED_KEY = re.compile(rb"(?<![\w-])sk-[\w-]{0,40}(\*{3,200}|\.{3})[\w-]{0,40}")
+
+
+def model_id(text: str) -> str:
+    """`PROVIDER/NAME`, tidied. The name keeps its case and any further slashes."""
+    provider, _, name = (part.strip() for part in text.partition("/"))
+    if provider.lower() not in VENDORS or not name:
+        raise ValueError(
+            f"{text!r} is not {' or '.join(f'{vendor}/NAME' for vendor in VENDORS)}; "
+            "for any other provider, write openai/NAME and export its OPENAI_BASE_URL"
+        )
+    if len(name) > MAX_NAME_LENGTH or not name.isprintable() or re.search(r"[\s,]", name):
+        raise ValueError(f"{name!r:.60} is not a model's name; give one model at a time, without spaces")
+    return f"{provider.lower()}/{name}"
+
+
+def provider_of(model: str) -> str:
+    return model.partition("/")[0]
+
+
+def name_of(model: str) -> str:
+    """The name as the provider knows it."""
+    return model.partition("/")[2]
+
+
+def dialects_of(model: str, spoken: Collection[str] = ()) -> list[Dialect]:
+    """Those of the model's provider, or those of them that an agent is declared to speak."""
+    offered = [each for each in DIALECTS if each.vendor.name == provider_of(model)]
+    return [each for each in offered if each.name in spoken or not spoken]
 
 
 @dataclass(frozen=True)
@@ -32,17 +61,18 @@ class Provider:
     def of(cls, model: str, variables: Mapping[str, str]) -> "Provider":
         """Messages quote no value, which could be a key in the wrong place."""
         name = provider_of(model)
+        official_url = VENDORS[name].official_url
         url_name, key_name = f"{name.upper()}_BASE_URL", f"{name.upper()}_API_KEY"
-        base_url = variables.get(url_name, "").strip() or OFFICIAL_URLS[name]
+        base_url = variables.get(url_name, "").strip() or official_url
         key = variables.get(key_name, "").strip()
         url = URL()
         with contextlib.suppress(ValueError):
             url = URL(base_url)
         if url.scheme not in ("http", "https") or not url.host:
-            raise UsageError(f"{url_name} is not a URL; write it like {OFFICIAL_URLS[name]}.")
+            raise UsageError(f"{url_name} is not a URL; write it like {official_url}.")
         if url.user or url.password:
             raise UsageError(f"{url_name} holds a user name or password; put the key in {key_name}.")
-        if not key and url.host == URL(OFFICIAL_URLS[name]).host:
+        if not key and url.host == URL(official_url).host:
             raise UsageError(
                 f"The model {model} needs {key_name}, which is never stored; export it where you launch or "
                 f"resume the sweep, or {url_name} for a server of your own."
@@ -64,19 +94,18 @@ class Provider:
         return {f"{self.name.upper()}_BASE_URL": self.base_url, f"{self.name.upper()}_API_KEY": self.key}
 
     def url(self, path: str) -> URL:
-        base = URL(self.base_url)
-        root = base.path.rstrip("/")
-        if self.name == "anthropic":
-            root = f"{root.removesuffix('/v1')}/v1"
+        base, prefix = URL(self.base_url), VENDORS[self.name].path_prefix
+        root = base.path.rstrip("/").removesuffix(prefix) + prefix
         return base.with_path(f"{root}/{path}").with_query(base.query)
 
-    def credentials(self, dialect: str) -> dict[str, str]:
-        if not self.key:
-            return {}
-        bearer = {"Authorization": f"Bearer {self.key}"}
-        if self.name == "anthropic" and dialect == "messages":
-            return bearer | {"x-api-key": self.key}  # its older clients send the one, its newer the other
-        return bearer
+    def headers(self, dialect: Dialect | None) -> dict[str, str]:
+        """All that a call needs, the key included."""
+        headers = {"Content-Type": "application/json", **(dialect.headers if dialect else {})}
+        if self.key:
+            headers["Authorization"] = f"Bearer {self.key}"
+            if dialect and dialect.vendor.name == self.name and dialect.vendor.key_header:
+                headers[dialect.vendor.key_header] = self.key
+        return headers
 
     def node_proxy(self) -> str | None:
         """The node's own way out, where its variables name one."""

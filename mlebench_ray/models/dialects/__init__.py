@@ -1,0 +1,8 @@
+"""The API dialects. A vendor's dialects are tried in this order."""
+
+from mlebench_ray.models.dialects.anthropic import Messages
+from mlebench_ray.models.dialects.openai import ChatCompletions, Responses
+
+DIALECTS = (ChatCompletions(), Responses(), Messages())
+DIALECT_OF_PATH = {path: each for each in DIALECTS for path in (each.path, *each.other_paths)}
+VENDORS = {each.vendor.name: each.vendor for each in DIALECTS}

@@ -1,0 +1,65 @@
+"""Anthropic's messages."""
+
+from mlebench_ray.models.bodies import Json, at_index, count, items_of_type, merge
+from mlebench_ray.models.dialects.base import Dialect, PartialReply, TokenCounts, Vendor
+
+MAX_OUTPUT_TOKENS = 4096  # a request must give a limit
+
+
+class Messages(Dialect):
+    name = "messages"
+    vendor = Vendor(
+        "anthropic",
+        "https://api.anthropic.com",
+        ("ANTHROPIC_BASE_URL",),
+        path_prefix="/v1",
+        key_header="x-api-key",
+    )
+    path = "messages"
+    other_paths = free_paths = ("messages/count_tokens",)
+    headers = {"anthropic-version": "2023-06-01"}
+    passed_headers = ("anthropic-version", "anthropic-beta")
+    prompt_fields = ("messages", "system")
+    limit_field = "max_tokens"
+    reply_fields = ("content",)
+    _texts = ("content", "text", "thinking", "partial_json")
+
+    def _tokens(self, reply: Json, service: dict[str, str]) -> TokenCounts:
+        usage = reply["usage"]
+        # A compaction is billed, but is not in the top-level counts.
+        parts = [usage, *items_of_type(usage.get("iterations"), "compaction")]
+        cached = sum(count(part, "cache_read_input_tokens") for part in parts)
+        written = sum(count(part, "cache_creation_input_tokens") for part in parts)
+        for_an_hour = sum(count(part.get("cache_creation"), "ephemeral_1h_input_tokens") for part in parts)
+        return TokenCounts(
+            input=sum(count(part, "input_tokens") for part in parts) + cached + written,
+            output=sum(count(part, "output_tokens") for part in parts),
+            cached=cached,
+            cache_write=written,
+            cache_write_1h=min(for_an_hour, written),
+            web_searches=count(usage.get("server_tool_use"), "web_search_requests"),
+            service=service,
+        )
+
+    def add_event(self, reply: PartialReply, event: Json) -> None:
+        kind = event["type"]
+        if kind == "message_start":
+            reply.body = event["message"] | {"content": []}
+        elif kind in ("content_block_start", "content_block_delta"):
+            delta = event.get("content_block") or event["delta"] | {"type": None}
+            merge(at_index(reply.body["content"], event["index"]), delta, self._texts)
+        elif kind == "message_delta":
+            totals = {key: value for key, value in (event.get("usage") or {}).items() if value is not None}
+            reply.body["usage"] = (reply.body.get("usage") or {}) | totals
+            reply.is_counted |= "output_tokens" in totals
+            reply.body |= event["delta"]
+
+    def question(self, system: str, prompt: str) -> Json:
+        messages = [{"role": "user", "content": prompt}]
+        return {"system": system, "messages": messages, "max_tokens": MAX_OUTPUT_TOKENS}
+
+    def schema_fields(self, schema: Json) -> Json:
+        return {"output_config": {"format": {"type": "json_schema", "schema": schema}}}
+
+    def content(self, reply: Json) -> list[Json]:
+        return reply["content"]

@@ -1,0 +1,99 @@
+"""All that the gateway and the audit need to know of an API."""
+
+import re
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+
+from mlebench_ray.models.bodies import Json, is_count, member
+
+BYTES_PER_TOKEN = 3  # fewer than in most text, so that a guess errs towards the limit
+
+
+@dataclass(frozen=True)
+class TokenCounts:
+    """`input` is the whole prompt, in every dialect; the cache's counts are parts of it."""
+
+    input: int
+    output: int
+    cached: int = 0
+    cache_write: int = 0
+    cache_write_1h: int = 0  # a part of `cache_write`
+    web_searches: int = 0
+    service: dict[str, str] = field(default_factory=dict)  # the tier or speed, which has its own price
+
+    @classmethod
+    def guessed(cls, request: bytes, reply: bytes) -> "TokenCounts":
+        return cls(len(request) // BYTES_PER_TOKEN, len(reply) // BYTES_PER_TOKEN)
+
+
+@dataclass(frozen=True)
+class Vendor:
+    """The maker of a dialect, whose name is the PROVIDER in PROVIDER/NAME."""
+
+    name: str
+    official_url: str
+    url_variables: tuple[str, ...]  # where its clients look for a base URL
+    path_prefix: str = ""  # what they put between that and a dialect's path
+    key_header: str | None = None  # where older clients send the key; newer ones send a bearer token
+
+
+@dataclass
+class PartialReply:
+    """A streamed reply as far as it has come."""
+
+    body: Json = field(default_factory=dict)
+    has_finished: bool = False  # the model has said its last word
+    is_counted: bool = False  # the usage is final
+    has_failed: bool = False  # the provider ended it with an error
+
+
+class Dialect(ABC):
+    name: str  # as in an agent's `model_apis`
+    vendor: Vendor
+    path: str
+    other_paths: tuple[str, ...] = ()
+    free_paths: tuple[str, ...] = ()  # those of the others that cost nothing
+    headers: dict[str, str] = {}  # sent with every call
+    passed_headers: tuple[str, ...] = ()  # those of the agent's that reach the provider
+    prompt_fields: tuple[str, ...]  # where a request holds the conversation, its messages first
+    limit_field: str  # where it limits the output tokens
+    reply_fields: tuple[str, ...]  # where a reply holds its words and tool calls
+    usage_fields = ("input_tokens", "output_tokens")
+    unsupported_model: re.Pattern[bytes] | None = None  # an error that points to the vendor's next dialect
+
+    def probe(self) -> Json:
+        """The smallest request that shows a model to be served."""
+        return {self.prompt_fields[0]: [{"role": "user", "content": "Say OK."}], self.limit_field: 16}
+
+    def ask_for_usage(self, request: Json) -> bool:
+        """Changes a request whose stream would not report its usage. True if it did."""
+        return False
+
+    def is_usage_event(self, event: Json) -> bool:
+        """Whether the stream has this event only because of `ask_for_usage`."""
+        return False
+
+    def tokens(self, reply: Json) -> TokenCounts | None:
+        """None if the reply does not say."""
+        if not all(is_count(member(reply.get("usage"), name)) for name in self.usage_fields):
+            return None
+        service = {"service_tier": reply.get("service_tier"), "speed": reply["usage"].get("speed")}
+        tokens = self._tokens(reply, {key: text for key, text in service.items() if isinstance(text, str)})
+        return tokens if tokens.input else None  # no prompt is empty, so a zero only stands in for a count
+
+    @abstractmethod
+    def _tokens(self, reply: Json, service: dict[str, str]) -> TokenCounts: ...
+
+    @abstractmethod
+    def add_event(self, reply: PartialReply, event: Json) -> None: ...
+
+    @abstractmethod
+    def question(self, system: str, prompt: str) -> Json: ...
+
+    @abstractmethod
+    def schema_fields(self, schema: Json) -> Json:
+        """What a question needs besides, for an answer that follows this JSON schema."""
+
+    @abstractmethod
+    def content(self, reply: Json) -> str | list[Json]:
+        """A plain reply's text, or the parts that hold it under `text`."""

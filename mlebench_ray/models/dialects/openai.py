@@ -1,0 +1,100 @@
+"""OpenAI's chat completions and responses, which most other providers speak too."""
+
+import re
+
+from mlebench_ray.models.bodies import Json, at_index, count, items_of_type, member, merge
+from mlebench_ray.models.dialects.base import Dialect, PartialReply, TokenCounts, Vendor
+
+
+class _OpenAI(Dialect):
+    vendor = Vendor("openai", "https://api.openai.com/v1", ("OPENAI_BASE_URL", "OPENAI_API_BASE"))
+    passed_headers = ("openai-beta",)
+
+    def _tokens(self, reply: Json, service: dict[str, str]) -> TokenCounts:
+        usage, (input_name, output_name) = reply["usage"], self.usage_fields
+        whole, details = usage[input_name], usage.get(f"{input_name}_details")
+        cached = min(count(details, "cached_tokens"), whole)
+        return TokenCounts(
+            input=whole,
+            # Some providers leave reasoning out of the output, but not out of the total or the bill.
+            output=max(usage[output_name], count(usage, "total_tokens") - whole),
+            cached=cached,
+            cache_write=min(count(details, "cache_write_tokens"), whole - cached),
+            web_searches=len(items_of_type(reply.get("output"), "web_search_call")),
+            service=service,
+        )
+
+
+class ChatCompletions(_OpenAI):
+    name = "chat"
+    path = "chat/completions"
+    prompt_fields = ("messages",)
+    limit_field = "max_completion_tokens"
+    reply_fields = ("choices",)
+    usage_fields = ("prompt_tokens", "completion_tokens")
+    unsupported_model = re.compile(rb"v1/responses|not a chat model", re.IGNORECASE)
+    _texts = ("content", "reasoning", "reasoning_content", "refusal", "arguments", "text", "thinking")
+
+    def ask_for_usage(self, request: Json) -> bool:
+        options = request.get("stream_options")
+        if not request.get("stream") or member(options, "include_usage") is True:
+            return False
+        request["stream_options"] = (options if isinstance(options, dict) else {}) | {"include_usage": True}
+        return True
+
+    def is_usage_event(self, event: Json) -> bool:
+        return bool(event.get("usage")) and not event.get("choices")
+
+    def add_event(self, reply: PartialReply, event: Json) -> None:
+        choices = event.get("choices") or []
+        reply.body |= {key: value for key, value in event.items() if value and key != "choices"}
+        reply.has_finished |= any(choice.get("finish_reason") for choice in choices)
+        # Some servers send a running total with every chunk, and some a blank choice with the last.
+        if event.get("usage") and (reply.has_finished or not choices):
+            reply.is_counted = True
+        for choice in choices:
+            delta = {"message": choice.get("delta"), "finish_reason": choice.get("finish_reason")}
+            merge(at_index(reply.body.setdefault("choices", []), choice.get("index", 0)), delta, self._texts)
+
+    def question(self, system: str, prompt: str) -> Json:
+        return {"messages": [{"role": "system", "content": system}, {"role": "user", "content": prompt}]}
+
+    def schema_fields(self, schema: Json) -> Json:
+        named = {"name": "answer", "strict": True, "schema": schema}
+        return {"response_format": {"type": "json_schema", "json_schema": named}}
+
+    def content(self, reply: Json) -> str | list[Json]:
+        return reply["choices"][0]["message"]["content"]
+
+
+class Responses(_OpenAI):
+    name = "responses"
+    path = "responses"
+    free_paths = ("responses/input_tokens",)
+    other_paths = ("responses/compact", *free_paths)
+    prompt_fields = ("input",)
+    limit_field = "max_output_tokens"
+    reply_fields = ("output", "text")
+
+    def add_event(self, reply: PartialReply, event: Json) -> None:
+        kind = event["type"]
+        reply.has_failed |= kind == "response.failed"
+        if kind in ("response.completed", "response.incomplete", "response.failed"):
+            closing = event["response"]
+            reply.body = closing | {"output": closing.get("output") or reply.body.get("output", [])}
+            reply.is_counted = True
+        elif kind == "response.output_item.done":
+            reply.body.setdefault("output", []).append(event["item"])
+        elif kind.endswith(".delta"):
+            merge(reply.body, {"text": event["delta"]}, ["text"])
+
+    def question(self, system: str, prompt: str) -> Json:
+        return {"instructions": system, "input": [{"role": "user", "content": prompt}], "store": False}
+
+    def schema_fields(self, schema: Json) -> Json:
+        return {
+            "text": {"format": {"type": "json_schema", "name": "answer", "strict": True, "schema": schema}}
+        }
+
+    def content(self, reply: Json) -> list[Json]:
+        return [part for item in items_of_type(reply["output"], "message") for part in item["content"]]
