@@ -11,7 +11,7 @@ _NOT_PROSE = {"id", "call_id", "type", "role", "status", "finish_reason", "signa
 
 
 class TranscriptLine(TypedDict, total=False):
-    """docs/models.md says what each field means, and when it is absent."""
+    """docs/formats.md says what each field means, and when it is absent."""
 
     time: str
     model: str
