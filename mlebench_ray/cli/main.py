@@ -1,6 +1,5 @@
 """The `mlebench-ray` command."""
 
-import gc
 import importlib
 import importlib.metadata
 import sys
@@ -36,8 +35,6 @@ def main() -> None:
     except MlebenchError as error:
         print(f"Error: {one_line(error)}", file=sys.stderr)
         sys.exit(error.exit_status)
-    finally:
-        gc.freeze()  # or Python searches all that was imported for garbage before it exits
 
 
 def _print_version(is_asked: bool) -> None:

@@ -9,7 +9,6 @@ from typing import Any, cast
 from xxhash import xxh3_128
 
 from mlebench_ray.artifact_keys import LOG_KEY, NETWORK_LOG_KEY, SUBMISSION_KEY, TRANSCRIPT_KEY
-from mlebench_ray.datasets.node_cache.streams import read_blocks
 from mlebench_ray.integrity.code import Code, Unreadable, check_file_size, code_in_file, decoded, is_code
 from mlebench_ray.models.bodies import json_object
 from mlebench_ray.models.transcript import MAX_REFUSALS_LISTED, TranscriptLine, reply_texts
@@ -178,7 +177,7 @@ class Artifacts:
 
     def _blocks(self, key: str) -> Iterator[bytes]:
         for start in range(0, size := self.sizes[key], _READ_BYTES):
-            yield from read_blocks(self._store, key, start, min(start + _READ_BYTES, size))
+            yield self._store.read(key, start, min(start + _READ_BYTES, size))
 
 
 @dataclass

@@ -8,7 +8,7 @@ from mlebench_ray.cluster.connection import is_cluster_available
 from mlebench_ray.datasets.options import PrepareOptions, PrepareProgress
 from mlebench_ray.datasets.preparing.batch import PrepareFailure, ResultOrFailure, is_worth_ray, try_prepare
 from mlebench_ray.datasets.preparing.disk_space import check_disk_space
-from mlebench_ray.datasets.preparing.preflight import plan
+from mlebench_ray.datasets.preparing.preflight import check_preparations
 from mlebench_ray.store import Store
 
 BUCKET_RETRY_S = 120.0
@@ -22,7 +22,7 @@ def prepare_all(
     show: Callable[[str, PrepareProgress | None], None] = lambda name, progress: None,
 ) -> Iterator[ResultOrFailure]:
     """Each outcome as it comes. `show` hears of progress; the checks before the start have no name."""
-    checked = plan(competitions, data, options, partial(show, ""))
+    checked = check_preparations(competitions, data, options, partial(show, ""))
     show("", None)
     yield from checked.refused
     if not checked.jobs:

@@ -1,9 +1,8 @@
 """A table kept as one Parquet file per attempt, with a compacted index that makes reading fast."""
 
-import array
 import contextlib
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from typing import Generic, TypeVar
@@ -69,7 +68,7 @@ class ParquetTable(Generic[Row]):
             if name.endswith(".parquet") and not name.startswith((".", "_"))
         }
         index = self._read_index()
-        unchanged = index.filter(pc.is_in(index[_SOURCE], _strings(sources)))
+        unchanged = index.filter(pc.is_in(index[_SOURCE], pa.array(sources, pa.string())))
         changed = sorted(sources.keys() - set(unchanged[_SOURCE].unique().to_pylist()))
         indexed = set(index[_DIGEST].unique().to_pylist()) if changed else set()
         copied: dict[str, str] = {}
@@ -82,7 +81,7 @@ class ParquetTable(Generic[Row]):
                 return None
             table = self._conformed(self._parsed(key, content))
             for name, value in ((_SOURCE, source), (_DIGEST, digest)):
-                table = table.append_column(name, _strings([value] * len(table)))
+                table = table.append_column(name, pa.array([value] * len(table), pa.string()))
             return table
 
         with ThreadPoolExecutor(PARALLEL_READS) as threads:
@@ -138,16 +137,9 @@ def _joined(tables: list[pa.Table]) -> pa.Table:
 
 def _with_sources(index: pa.Table, by_digest: dict[str, str]) -> pa.Table:
     """The rows with these digests, under their new sources."""
-    places = pc.index_in(index[_DIGEST], _strings(by_digest))
-    sources = _strings(by_digest.values()).take(places)
+    places = pc.index_in(index[_DIGEST], pa.array(by_digest, pa.string()))
+    sources = pa.array(by_digest.values(), pa.string()).take(places)
     return index.set_column(index.schema.get_field_index(_SOURCE), _SOURCE, sources).filter(places.is_valid())
-
-
-def _strings(texts: Iterable[str]) -> pa.Array:
-    """`pa.array` would import pandas, which takes as long as reading a large table."""
-    encoded = [text.encode() for text in texts]
-    offsets = array.array("i", itertools.accumulate(map(len, encoded), initial=0))
-    return pa.StringArray.from_buffers(len(encoded), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))
 
 
 def _encoded(table: pa.Table) -> bytes:

@@ -68,18 +68,16 @@ class Store:
 
         if self.is_local:
             return fsspec.filesystem("file")
-        # A cached listing hides what other nodes wrote.
-        options: dict[str, Any] = {"use_listings_cache": False}
-        if self._is_s3:
-            options["config_kwargs"] = s3.client_config()
         try:
-            fs = fsspec.url_to_fs(self.url, **options)[0]
+            options = s3.options() if self._is_s3 else {}
+            # A cached listing hides what other nodes wrote.
+            fs = fsspec.url_to_fs(self.url, use_listings_cache=False, **options)[0]
         except (ImportError, ValueError) as error:
             raise UsageError(
                 f"Cannot open {self.url}: {error}; use a path or a URL like s3://bucket/folder."
             ) from error
         if self._is_s3:
-            s3.adjust(fs)
+            fs.retries = s3.TRIES  # s3fs has no option for it
         return fs
 
     def exists(self, key: str = "") -> bool:
@@ -214,9 +212,11 @@ class Store:
                 self.fs.rm_file(f"{path}/{name}")
 
     def _find(self, folder: str) -> Iterator[tuple[str, FileInfo]]:
-        root = self.fs._strip_protocol(folder).rstrip("/") + "/"
+        from fsspec.core import strip_protocol
+
+        root = strip_protocol(folder).rstrip("/") + "/"
         try:
-            found = s3.find(self.fs, folder) if self._is_s3 else self.fs.find(folder, detail=True)
+            found = self.fs.find(folder, detail=True)
         except FileNotFoundError:
             return
         for name, info in found.items():

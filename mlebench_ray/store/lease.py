@@ -18,6 +18,7 @@ from pydantic import BaseModel, Field
 
 from mlebench_ray.errors import StoreFault
 from mlebench_ray.store import Store
+from mlebench_ray.store.locks import boot_id
 
 RENEW_EVERY_S = 3
 EXPIRES_AFTER_S = 60
@@ -195,8 +196,7 @@ def _key(number: int) -> str:
 def _pid_space() -> str:
     """Equal for two processes only if a process id means the same to both."""
     with contextlib.suppress(OSError):
-        boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
-        return f"{boot} {Path('/proc/self/ns/pid').readlink()}"
+        return f"{boot_id()} {Path('/proc/self/ns/pid').readlink()}"
     return socket.gethostname()
 
 

@@ -1,9 +1,10 @@
 import pandas as pd
 import pytest
 
+from mlebench_ray.cli.commands.sweep import sweep
 from mlebench_ray.errors import UsageError
 from mlebench_ray.plan.configuration import Attempt, Configuration, Resources
-from mlebench_ray.plan.spec import load_spec
+from mlebench_ray.plan.spec import SweepSpec, load_spec
 
 
 def saved(tmp_path, text):
@@ -88,3 +89,16 @@ def test_ids_are_stored_so_they_must_never_change():
 def test_whatever_can_change_a_result_changes_the_id(change):
     settings = {"agent": "a", "agent_sha256": "0", "cpus": 1, "gpus": 0}
     assert Configuration(**settings).id != Configuration(**settings | change).id
+
+
+def test_the_command_passes_on_every_setting(monkeypatch):
+    passed = {}
+
+    def stop_at_the_spec(path, **settings):
+        passed.update(settings)
+        raise UsageError("stop")
+
+    monkeypatch.setattr("mlebench_ray.plan.spec.load_spec", stop_at_the_spec)
+    with pytest.raises(UsageError, match="stop"):
+        sweep(seeds=2, obfuscate=True)
+    assert passed == dict.fromkeys(SweepSpec.model_fields) | {"seeds": 2, "obfuscate": True}

@@ -1,6 +1,4 @@
 import shutil
-import subprocess
-import sys
 import threading
 
 import pandas as pd
@@ -97,12 +95,8 @@ def test_begun_attempts_are_found_among_few_and_among_many(folder, untried):
     assert folder.tries.begun(asked) == {"once", "twice"}
 
 
-def test_reading_rows_does_not_wait_for_pandas(folder, tmp_path):
+def test_a_name_outside_ascii_is_read_beside_the_index(folder):
     write(folder, "indexed")
     folder.attempts.read(reindex_after=1)
     write(folder, "später")
-    program = (
-        "import sys; from mlebench_ray.results.folder import SweepFolder; folder = SweepFolder(sys.argv[1]); "
-        "print(len(folder.attempts.read()), len(folder.snapshots.read()), 'pandas' in sys.modules)"
-    )
-    assert subprocess.check_output([sys.executable, "-c", program, tmp_path], text=True) == "2 0 False\n"
+    assert (len(folder.attempts.read()), len(folder.snapshots.read())) == (2, 0)

@@ -7,7 +7,6 @@ import typer
 
 from mlebench_ray.cli import options
 from mlebench_ray.cli.output import print_json, print_table, say
-from mlebench_ray.store.lease import is_held
 
 if TYPE_CHECKING:
     from mlebench_ray.results.status import SweepStatus
@@ -37,6 +36,7 @@ def status(
 
     from mlebench_ray.results.folder import SweepFolder
     from mlebench_ray.results.status import read_status
+    from mlebench_ray.store.lease import is_held
 
     folder = SweepFolder(out)
     if keep_watching and is_held(folder.store):

@@ -107,13 +107,41 @@ def sweep(
     as_json: options.Json = False,
 ) -> None:
     """Run agents on competitions, or resume doing so."""
-    given = dict(locals())
-    from mlebench_ray.plan.spec import SweepSpec, load_spec
+    from mlebench_ray.plan.spec import load_spec
 
     if hourly_price is not None and not dry_run:
         raise UsageError("--hourly-price is for a forecast; add --dry-run, or drop it to start the sweep.")
-    settings = {name: value for name, value in given.items() if name in SweepSpec.model_fields}
-    spec = load_spec(spec_file, **{name: value for name, value in settings.items() if value is not False})
+    spec = load_spec(  # None leaves a setting to the file
+        spec_file,
+        competitions=competitions,
+        split=split,
+        list_file=list_file,
+        agents=agents,
+        seeds=seeds,
+        out=out,
+        data_dir=data_dir,
+        cpus=cpus,
+        gpus=gpus,
+        memory=memory,
+        standard=standard or None,
+        time_limit=time_limit,
+        step_limit=step_limit,
+        snapshot_every=snapshot_every,
+        max_concurrent=max_concurrent,
+        models=models,
+        aux_models=aux_models,
+        max_cost=max_cost,
+        max_tokens=max_tokens,
+        max_sweep_cost=max_sweep_cost,
+        prices=prices,
+        allow_provider_tools=allow_provider_tools or None,
+        sandbox=sandbox,
+        network=network,
+        allow_hosts=allow_hosts,
+        allow_privileged=allow_privileged or None,
+        edition=edition,
+        obfuscate=obfuscate or None,
+    )
     if cluster is not None:
         from mlebench_ray.cli import remote
 

@@ -1,7 +1,6 @@
 """Public data as it lies in a bucket: small files in packs, large ones whole, and an index of both."""
 
-from collections.abc import Callable, Collection, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 
 from pydantic import BaseModel, ConfigDict
@@ -19,7 +18,6 @@ MAX_FILES_IN_PACK = 5000
 # More files than this at the top of `public` are a folder of media, and are packed like one.
 MAX_WHOLE_AT_TOP = 200
 PACKING_THREADS = 4
-SMALL_READ_THREADS = 8
 
 
 class Pack(BaseModel):
@@ -72,7 +70,7 @@ def write_packs(
     """Pack every file of `public` that is not in `whole` into `folder`."""
 
     def write_pack(names: list[str]) -> Pack:
-        content = _pack(names, _read_all(public, names))
+        content = _pack(names, public.for_each(public.read, names))
         xxh3 = xxh3_64_hexdigest(content)
         # Named by its content, so that it never replaces a pack of an earlier preparation.
         key = f"{PACKS}/{digest_of([names, len(content), xxh3])[:32]}.arrow"
@@ -96,17 +94,14 @@ def write_packs(
     )
 
 
-def unpack(content: bytearray) -> Iterator[tuple[str, memoryview]]:
+def unpack(content: bytes) -> Iterator[tuple[str, bytes]]:
     import pyarrow as pa
 
     batch = pa.ipc.open_file(pa.py_buffer(content)).get_batch(0)
-    _, offset_buffer, values = batch["content"].buffers()
-    offsets, contents = memoryview(offset_buffer).cast("i"), memoryview(values or b"")
-    for number, name in enumerate(batch["name"].to_pylist()):
-        yield name, contents[offsets[number] : offsets[number + 1]]
+    return zip(batch["name"].to_pylist(), batch["content"].to_pylist(), strict=True)
 
 
-def _pack(names: list[str], contents: list[bytes]) -> bytes:
+def _pack(names: list[str], contents: Sequence[bytes]) -> bytes:
     import pyarrow as pa
 
     batch = pa.record_batch(
@@ -116,13 +111,6 @@ def _pack(names: list[str], contents: list[bytes]) -> bytes:
     with pa.ipc.new_file(sink, batch.schema) as writer:
         writer.write_batch(batch)
     return sink.getvalue().to_pybytes()
-
-
-def _read_all(public: Store, names: list[str]) -> list[bytes]:
-    if public.is_local:
-        return [public.read(name) for name in names]
-    with ThreadPoolExecutor(SMALL_READ_THREADS) as pool:
-        return list(pool.map(public.read, names))
 
 
 def _groups(names: list[str], sizes: dict[str, int]) -> Iterator[list[str]]:

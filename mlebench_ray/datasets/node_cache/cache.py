@@ -115,7 +115,7 @@ def size_bound() -> int:
 
 def reserve(copy: Copy, competition_id: str, size: int, waiting: Callable[[], None]) -> None:
     """Make room for a pinned `copy`, evicting the longest unused of those that nobody has pinned."""
-    with locked(node_folder("data-locks") / "room", waiting=waiting):
+    with locked(node_folder("data-locks") / "eviction", waiting=waiting):
         if copy.claim is None:
             copy.remove()
         others = [Copy(folder) for folder in _root().iterdir() if folder != copy.folder]

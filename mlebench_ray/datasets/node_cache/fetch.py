@@ -1,17 +1,15 @@
 """Filling a copy in the node's cache: in parallel, piece by piece, each checked before it counts."""
 
-import contextlib
 import os
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from xxhash import xxh3_64
+from xxhash import xxh3_64_hexdigest
 
 from mlebench_ray.datasets.layout.manifest import PREPARED
 from mlebench_ray.datasets.layout.packs import Pack, PackIndex, WholeFile, unpack
 from mlebench_ray.datasets.node_cache.cache import Copy, note_in_journal, read_journal
-from mlebench_ray.datasets.node_cache.streams import read_blocks
 from mlebench_ray.datasets.parallel import in_parallel
 from mlebench_ray.errors import StoreFault
 from mlebench_ray.store import Store
@@ -47,28 +45,13 @@ class _Tree:
         self._root = str(root)
         self._folders = {"", "."}
 
-    def write(self, name: str, content: bytes | memoryview, offset: int = 0) -> None:
-        descriptor = self._open(name)
-        try:
-            os.fchmod(descriptor, 0o644)
-            written = os.pwrite(descriptor, content, offset)
-            while written < len(content):
-                written += os.pwrite(descriptor, memoryview(content)[written:], offset + written)
-        finally:
-            os.close(descriptor)
-
-    def allocate(self, name: str, offset: int, size: int) -> None:
-        """Writing into allocated blocks takes the kernel a third of the time."""
-        descriptor = self._open(name)
-        try:
-            with contextlib.suppress(AttributeError, OSError):  # what matters fails again in `write`
-                os.posix_fallocate(descriptor, offset, size)
-        finally:
-            os.close(descriptor)
-
-    def _open(self, name: str) -> int:
+    def write(self, name: str, content: bytes, offset: int = 0) -> None:
         self.make_folder(name.rpartition("/")[0])
-        return os.open(f"{self._root}/{name}", os.O_WRONLY | os.O_CREAT, 0o644)
+        # Not truncated: other threads write the file's other pieces.
+        with os.fdopen(os.open(f"{self._root}/{name}", os.O_WRONLY | os.O_CREAT, 0o644), "wb") as file:
+            os.fchmod(file.fileno(), 0o644)
+            file.seek(offset)
+            file.write(content)
 
     def make_folder(self, name: str) -> None:
         if name in self._folders:
@@ -84,13 +67,7 @@ class _Tree:
 
 def _pieces(folder: Store, index: PackIndex, tree: _Tree) -> Iterator[Callable[[], int]]:
     def fetch_pack(pack: Pack) -> int:
-        content = bytearray(pack.size)
-
-        def keep(block: bytes, offset: int) -> None:
-            content[offset : offset + len(block)] = block
-
-        _read_checked(folder, pack.key, 0, pack.size, pack.xxh3, keep)
-        for name, member in unpack(content):
+        for name, member in unpack(_read_checked(folder, pack.key, 0, pack.size, pack.xxh3)):
             tree.write(name, member)
         return pack.size
 
@@ -98,8 +75,8 @@ def _pieces(folder: Store, index: PackIndex, tree: _Tree) -> Iterator[Callable[[
         if size := min(index.piece_bytes, file.size - start):
             xxh3 = file.xxh3s[start // index.piece_bytes] if file.xxh3s else None
             key = f"{PREPARED}/public/{file.name}"
-            tree.allocate(file.name, start, size)
-            _read_checked(folder, key, start, start + size, xxh3, partial(tree.write, file.name))
+            content = _read_checked(folder, key, start, start + size, xxh3)
+            tree.write(file.name, content, start)
         else:
             tree.write(file.name, b"")
         return size
@@ -114,23 +91,12 @@ def _pieces(folder: Store, index: PackIndex, tree: _Tree) -> Iterator[Callable[[
         yield partial(fetch_range, file, start)
 
 
-def _read_checked(
-    folder: Store, key: str, start: int, end: int, xxh3: str | None, keep: Callable[[bytes, int], None]
-) -> None:
-    """Hands each block and its offset to `keep`. They are good only if this returns."""
+def _read_checked(folder: Store, key: str, start: int, end: int, xxh3: str | None) -> bytes:
     for _ in range(READS_OF_A_DAMAGED_PIECE):
-        checksum, offset = xxh3_64(), start
-        for block in _blocks(folder, key, start, end):
-            checksum.update(block)
-            keep(block, offset)
-            offset += len(block)
-        if offset == end and xxh3 in (None, checksum.hexdigest()):
-            return
+        try:
+            content = folder.read(key, start, end)
+        except FileNotFoundError as error:
+            raise DamagedData(f"{key} is missing") from error
+        if len(content) == end - start and xxh3 in (None, xxh3_64_hexdigest(content)):
+            return content
     raise DamagedData(f"{key} has changed since it was prepared")
-
-
-def _blocks(folder: Store, key: str, start: int, end: int) -> Iterator[bytes]:
-    try:
-        yield from read_blocks(folder, key, start, end)
-    except FileNotFoundError as error:
-        raise DamagedData(f"{key} is missing") from error

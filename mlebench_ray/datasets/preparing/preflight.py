@@ -20,13 +20,15 @@ from mlebench_ray.store import Store
 
 
 @dataclass(frozen=True)
-class Plan:
+class CheckedPreparations:
     options: PrepareOptions  # with nothing left to look up, so that they mean the same on another node
     jobs: list[Preparation]
     refused: list[PrepareFailure]
 
 
-def plan(competitions: Sequence[Competition], data: Store, options: PrepareOptions, report: Report) -> Plan:
+def check_preparations(
+    competitions: Sequence[Competition], data: Store, options: PrepareOptions, report: Report
+) -> CheckedPreparations:
     """Raises if the call is wrong or nothing can work; lists the single competitions that cannot."""
     options = _resolved(options)
     _check_declarations(competitions, options)
@@ -55,7 +57,7 @@ def plan(competitions: Sequence[Competition], data: Store, options: PrepareOptio
         # Data that looks prepared may yet turn out to need its download.
         with contextlib.suppress(UsageError):
             credentials = next(iter(find_credentials()), None)
-    return Plan(options.model_copy(update={"credentials": credentials}), jobs, refused)
+    return CheckedPreparations(options.model_copy(update={"credentials": credentials}), jobs, refused)
 
 
 def _resolved(options: PrepareOptions) -> PrepareOptions:
