@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 DEMO_OUT ?= runs/demo
-QUICK_TESTS := tests/core tests/catalog tests/plan tests/results tests/cluster/test_policies.py \
+QUICK_TESTS := tests/core tests/catalog tests/plan tests/results tests/scheduler/test_policies.py \
 	tests/grading/test_metrics.py tests/grading/test_grader.py tests/compatibility/test_surface.py
 
 .PHONY: install demo test-quick test test-cluster test-agents lint requirements

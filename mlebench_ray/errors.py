@@ -14,7 +14,7 @@ class UsageError(MlebenchError):
 
 
 class InfraFault(MlebenchError):
-    """Our side failed, not the agent. The only kind of failure that a sweep retries."""
+    """Our side failed, not the agent. A sweep retries it, unlike a bug."""
 
 
 class NodeFault(InfraFault):

@@ -14,12 +14,12 @@ from mlebench_ray.cluster.node_checks import (
     require_same_release,
     require_shared,
 )
+from mlebench_ray.cluster.tasks import RETRIES_AFTER_A_LOST_WORKER, run_tasks
 from mlebench_ray.errors import MlebenchError
 from mlebench_ray.integrity.batches import Batch, Result, Spread, result_of
 from mlebench_ray.results.manifest import MANIFEST
 from mlebench_ray.store import Store
 
-RETRIES_AFTER_A_LOST_WORKER = 2
 # Each holds its corpus in the object store, and those that wait make an autoscaler launch nodes.
 MOST_AT_ONCE = 64
 
@@ -43,18 +43,10 @@ def on_ray(store: Store, address: str | None) -> Iterator[Spread]:
         def spread(
             work: Callable[[Batch], Result], batches: Iterable[Batch]
         ) -> Iterator[tuple[Batch, Result | MlebenchError]]:
-            running: dict[Any, Batch] = {}
+            def submit(batch: Batch) -> Any:
+                return task.remote(work, batch, environment)
 
-            def next_ended() -> tuple[Batch, Result | MlebenchError]:
-                ended = ray.wait(list(running))[0][0]
-                return running.pop(ended), _result(ended)
-
-            for batch in batches:
-                running[task.remote(work, batch, environment)] = batch
-                if len(running) >= most_at_once:
-                    yield next_ended()
-            while running:
-                yield next_ended()
+            return run_tasks(submit, batches, most_at_once, lambda batch: "A part of the audit")
 
         yield spread
 
@@ -64,14 +56,3 @@ def _work_on(
 ) -> Result | MlebenchError:
     environment.apply()
     return result_of(work, batch)
-
-
-def _result(ended: Any) -> Any:
-    try:
-        return ray.get(ended)
-    except ray.exceptions.RayTaskError as error:
-        return MlebenchError(f"A part of the audit failed with {error.cause!r:.300}; run it again.")
-    except ray.exceptions.RayError as error:
-        return MlebenchError(
-            f"A worker of the audit was lost each time ({type(error).__name__}); run it again."
-        )

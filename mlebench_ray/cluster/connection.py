@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from mlebench_ray.cluster import private_api
 from mlebench_ray.errors import MlebenchError, UsageError
 from mlebench_ray.locations import runtime_folder
 from mlebench_ray.text import one_line
@@ -43,7 +44,8 @@ def cluster_address(address: str | None) -> str | None:
     if address == "local":
         return None
     if address in ("", "auto"):
-        started = _started_here()
+        noted = private_api.address_started_here()
+        started = noted if noted and _listens(noted) else None
         if address and not started:
             raise MlebenchError(
                 "No Ray cluster runs on this machine; run `ray start --head` or drop the address."
@@ -85,7 +87,7 @@ def connect(address: str | None) -> Connection:
             _start_embedded(options)
         else:
             if _is_loopback(found):
-                _stay_on_loopback()
+                private_api.stay_on_loopback()
             ray.init(address=found, **options)
     except Exception as error:  # Ray raises all kinds, from bad tokens to other versions
         if found is None:
@@ -122,7 +124,7 @@ def _start_embedded(options: dict[str, Any]) -> None:
         # A machine that stalls keeps its attempts for five minutes, not one.
         "RAY_health_check_timeout_ms": "60000",
     }
-    _stay_on_loopback()
+    private_api.stay_on_loopback()
     with _environment(variables):
         ray.init(
             address="local",
@@ -136,8 +138,7 @@ def _start_embedded(options: dict[str, Any]) -> None:
 def _ray_home() -> Path:
     home = runtime_folder() / "ray-home"
     (settings := home / ".ray").mkdir(mode=0o700, parents=True, exist_ok=True)
-    # Without this file, Ray asks the clouds' metadata addresses where it runs.
-    (home / "ray_bootstrap_config.yaml").write_text("{}")
+    private_api.skip_cloud_detection(home)
     # Ray would make a token itself, and say so in the middle of our output. One in use must stay.
     with (
         tempfile.NamedTemporaryFile(dir=settings, buffering=0) as draft,
@@ -146,13 +147,6 @@ def _ray_home() -> Path:
         draft.write(secrets.token_hex(32).encode())
         os.link(draft.name, settings / "auth_token")
     return home
-
-
-def _stay_on_loopback() -> None:
-    """Otherwise Ray learns its own address by opening a socket to a public one."""
-    from ray._private import ray_constants
-
-    ray_constants.ENABLE_RAY_CLUSTER = False
 
 
 @contextlib.contextmanager
@@ -164,15 +158,6 @@ def _environment(variables: dict[str, str]) -> Iterator[None]:
     finally:
         for name, value in before.items():
             os.environ.pop(name) if value is None else os.environ.update({name: value})
-
-
-def _started_here() -> str | None:
-    """What `ray start` noted. Ray's own search would also find another command's embedded Ray."""
-    root = os.environ.get("RAY_TMPDIR") or (tempfile.gettempdir() if sys.platform == "linux" else "/tmp")
-    with contextlib.suppress(OSError):
-        address = Path(root, "ray", "ray_current_cluster").read_text().strip()
-        return address if _listens(address) else None
-    return None
 
 
 def _host(address: str) -> str:

@@ -9,9 +9,10 @@ from pathlib import Path
 import psutil
 
 from mlebench_ray.catalog.competition import Competition, load_competition
-from mlebench_ray.cluster.capacity import Capacity, on_live_nodes
+from mlebench_ray.cluster.capacity import on_live_nodes
 from mlebench_ray.errors import MlebenchError, StoreFault, UsageError
 from mlebench_ray.plan.folders import PackedFolder, pack, unpacked
+from mlebench_ray.scheduler.nodes import Capacity
 from mlebench_ray.store import Store
 from mlebench_ray.store.s3 import ENDPOINT_VARIABLES, is_self_hosted
 

@@ -2,13 +2,13 @@
 
 import contextlib
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import ray
 
-from mlebench_ray.cluster.capacity import HEAD, Capacity, read_capacity
+from mlebench_ray.cluster.capacity import ON_HEAD, read_capacity
 from mlebench_ray.cluster.connection import connected
 from mlebench_ray.cluster.node_checks import (
     NodeEnvironment,
@@ -17,17 +17,18 @@ from mlebench_ray.cluster.node_checks import (
     require_same_release,
     require_shared,
 )
+from mlebench_ray.cluster.tasks import RETRIES_AFTER_A_LOST_WORKER, run_tasks
 from mlebench_ray.datasets.layout.manifest import MANIFEST
 from mlebench_ray.datasets.options import PrepareOptions, PrepareProgress
 from mlebench_ray.datasets.preparing.batch import Preparation, PrepareFailure, ResultOrFailure, try_prepare
 from mlebench_ray.datasets.preparing.disk_space import check_disk_space, reserve_disk_space
 from mlebench_ray.errors import MlebenchError
+from mlebench_ray.scheduler.nodes import Capacity
 from mlebench_ray.store import Store
 
 RESOURCE = "prepare"
 # Where no node offers the resource. Some recipes hold tens of gigabytes in memory.
 MOST_AT_ONCE_PER_NODE = 4
-RETRIES_AFTER_A_LOST_WORKER = 2
 PROGRESS_EVERY_S = 0.5
 
 
@@ -50,29 +51,38 @@ def prepare_on_ray(
         task = ray.remote(_prepare).options(
             **request, max_retries=RETRIES_AFTER_A_LOST_WORKER, scheduling_strategy="SPREAD"
         )
-        board: Any = ray.remote(_Board).options(num_cpus=0, resources={HEAD: 0.001}).remote()
-        # The largest first, so that no long one starts last.
-        waiting = sorted(jobs, key=lambda job: job.peak_bytes)
-        running: dict[Any, str] = {}
+        tracker: Any = ray.remote(_ProgressTracker).options(num_cpus=0, resources=ON_HEAD).remote()
+
+        def submit(job: Preparation) -> Any:
+            return task.remote(
+                job, ShippedCompetition.of(job.competition), data, options, environment, tracker
+            )
+
+        def show_progress(running: Collection[Preparation]) -> None:
+            with contextlib.suppress(ray.exceptions.RayError):
+                latest = ray.get(tracker.read.remote(), timeout=PROGRESS_EVERY_S)
+                for name in (job.competition.id for job in running):
+                    show(name, latest.get(name, PrepareProgress("waiting for a node")))
+
+        largest_first = sorted(jobs, key=lambda job: job.peak_bytes, reverse=True)  # no long one starts last
         try:
-            while waiting or running:
-                while waiting and len(running) < most_at_once:
-                    job = waiting.pop()
-                    shipped = ShippedCompetition.of(job.competition)
-                    running[task.remote(job, shipped, data, options, environment, board)] = shipped.id
-                for ended in ray.wait(list(running), timeout=PROGRESS_EVERY_S)[0]:
-                    yield _outcome(ended, running.pop(ended))
-                with contextlib.suppress(ray.exceptions.RayError):
-                    latest = ray.get(board.read.remote(), timeout=PROGRESS_EVERY_S)
-                    for name in running.values():
-                        show(name, latest.get(name, PrepareProgress("waiting for a node")))
+            for job, result in run_tasks(
+                submit,
+                largest_first,
+                most_at_once,
+                lambda job: f"Preparing {job.competition.id}",
+                show_progress,
+            ):
+                yield (
+                    PrepareFailure.of(job.competition, result)
+                    if isinstance(result, MlebenchError)
+                    else result
+                )
         finally:
-            for unfinished in running:
-                ray.cancel(unfinished)
-            ray.kill(board)
+            ray.kill(tracker)
 
 
-class _Board:
+class _ProgressTracker:
     """The latest progress of each task."""
 
     def __init__(self) -> None:
@@ -91,7 +101,7 @@ def _prepare(
     data: Store,
     options: PrepareOptions,
     environment: NodeEnvironment,
-    board: Any,
+    tracker: Any,
 ) -> ResultOrFailure:
     environment.apply()
     step, posted_at = "", 0.0
@@ -100,7 +110,7 @@ def _prepare(
         nonlocal step, posted_at
         if progress.step != step or time.monotonic() - posted_at >= PROGRESS_EVERY_S:
             step, posted_at = progress.step, time.monotonic()
-            board.post.remote(shipped.id, progress)
+            tracker.post.remote(shipped.id, progress)
 
     try:
         job = replace(job, competition=shipped.load())  # its folder lies elsewhere on this node
@@ -108,19 +118,6 @@ def _prepare(
             return try_prepare(job.competition, data, options, report)
     except MlebenchError as error:
         return PrepareFailure.of(job.competition, error)
-
-
-def _outcome(ended: Any, name: str) -> ResultOrFailure:
-    try:
-        return ray.get(ended)
-    except ray.exceptions.RayTaskError as error:
-        return PrepareFailure(name, f"Preparing {name} failed with {error.cause!r:.300}; run it again.")
-    except ray.exceptions.RayError as error:
-        return PrepareFailure(
-            name,
-            f"The worker that prepared {name} was lost each time ({type(error).__name__}); "
-            "prepare it alone, or on a node with more memory.",
-        )
 
 
 def _request(capacity: Capacity, jobs: int) -> tuple[dict[str, Any], int]:

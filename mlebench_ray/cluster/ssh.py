@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from mlebench_ray.cluster import private_api
 from mlebench_ray.documents import read_yaml
 from mlebench_ray.errors import MlebenchError, UsageError
 from mlebench_ray.locations import node_folder
@@ -65,12 +66,10 @@ def _read(file: Path) -> dict[str, Any]:
 def _ask_provider(file: Path, config: dict[str, Any]) -> tuple[str, str, dict[str, Any]]:
     """The head's id and address, and how to log in. `ray exec` would print into our output."""
     from ray.autoscaler import tags
-    from ray.autoscaler._private.commands import _bootstrap_config
-    from ray.autoscaler._private.providers import _get_node_provider
 
     settings = config["provider"]
     with _one_line_on_failure(file):
-        provider = _get_node_provider(settings, config.get("cluster_name", "default"))
+        provider = private_api.node_provider(config)
         heads = provider.non_terminated_nodes({tags.TAG_RAY_NODE_KIND: tags.NODE_KIND_HEAD})
         if not heads:
             raise MlebenchError(not_up(file))
@@ -82,8 +81,7 @@ def _ask_provider(file: Path, config: dict[str, Any]) -> tuple[str, str, dict[st
             )
         is_internal = settings.get("use_internal_ips") and not settings.get("use_external_head_ip")
         address = provider.internal_ip(head) if is_internal else provider.external_ip(head)
-        # Only now, since for a cluster that was never up it would create keys and security groups.
-        auth = _bootstrap_config(config)["auth"]
+        auth = private_api.ssh_auth(config)  # only now that the cluster is known to be up
     return head, head if auth.get("ssh_proxy_use_node_id") else address, auth
 
 

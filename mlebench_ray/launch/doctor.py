@@ -9,10 +9,10 @@ from mlebench_ray.errors import MlebenchError, UsageError
 from mlebench_ray.launch.machine_checks import HERE, MachineCheck, Verdict, check_machine, finding
 from mlebench_ray.locations import default_data_dir
 from mlebench_ray.plan.configuration import Resources
+from mlebench_ray.scheduler.nodes import HEAD, Capacity, Node
 from mlebench_ray.store import Store
 
 if TYPE_CHECKING:
-    from mlebench_ray.cluster.capacity import Capacity, Node
     from mlebench_ray.cluster.node_checks import NodeEnvironment
 
 CLUSTER = "cluster"
@@ -53,7 +53,7 @@ def _check_cluster(data: Store, is_default: bool, out: str | None) -> list[Machi
     return findings
 
 
-def _nodes(capacity: "Capacity") -> Verdict:
+def _nodes(capacity: Capacity) -> Verdict:
     from mlebench_ray.cluster.node_checks import require_same_release
 
     require_same_release(capacity)
@@ -65,20 +65,18 @@ def _nodes(capacity: "Capacity") -> Verdict:
     )
 
 
-def _shared(flag: str, store: Store, capacity: "Capacity") -> Verdict:
+def _shared(flag: str, store: Store, capacity: Capacity) -> Verdict:
     from mlebench_ray.cluster.node_checks import require_shared
 
     require_shared(flag, store, capacity)
     return "ok", "every node sees it"
 
 
-def _title(node: "Node") -> str:
-    from mlebench_ray.cluster.capacity import HEAD
-
+def _title(node: Node) -> str:
     return f"{'head' if HEAD in node.resources else 'worker'} {node.host} {node.name[:6]}"
 
 
-def _ask(node: "Node", data_dir: str | None, out: str | None) -> list[MachineCheck]:
+def _ask(node: Node, data_dir: str | None, out: str | None) -> list[MachineCheck]:
     from mlebench_ray.cluster.capacity import on_node
     from mlebench_ray.cluster.node_checks import NodeEnvironment
 

@@ -1,7 +1,6 @@
 """Starts grading a sweep's stored submissions again."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from mlebench_ray.catalog.competition import Competition, load_competition
 from mlebench_ray.catalog.leaderboards import leaderboard_scores
@@ -13,17 +12,18 @@ from mlebench_ray.locations import default_data_dir
 from mlebench_ray.plan.folders import pack
 from mlebench_ray.results.folder import SweepFolder
 from mlebench_ray.results.manifest import CompetitionRecord, write_manifest
+from mlebench_ray.scheduler.settings import Settings
 from mlebench_ray.store import Store
 from mlebench_ray.store.lease import LeaseHolder
 
 
-def start_regrade(out: str, data_dir: str | None, address: str | None, mended: Sequence[str] = ()) -> Started:
-    """The earlier rows move to `history/`. `mended` folders replace one's own competitions as stored."""
+def start_regrade(out: str, data_dir: str | None, address: str | None, fixed: Sequence[str] = ()) -> Started:
+    """The earlier rows move to `history/`. `fixed` folders replace one's own competitions as stored."""
     folder = SweepFolder(out)
     manifest = folder.manifest()
     if manifest.imported:
         raise UsageError(f"{out} was imported from reports and holds no submissions; regrade a sweep.")
-    replacements = {each.id: each for each in map(load_competition, mended)}
+    replacements = {each.id: each for each in map(load_competition, fixed)}
     for name, competition in replacements.items():
         if name not in manifest.competitions or manifest.competitions[name].is_built_in:
             raise UsageError(f"{name} is none of this sweep's own competitions; leave out -c {name}.")
@@ -41,7 +41,7 @@ def start_regrade(out: str, data_dir: str | None, address: str | None, mended: S
     with starter.take_lease() as holder:
         for competition in replacements.values():
             _replace_competition(folder, competition, data, holder)
-        return starter.start(replace(starter.default_launch(holder.lease), regrade=True), holder)
+        return starter.start(Settings(folder.store.url, data.url), holder, is_regrade=True)
 
 
 def _replace_competition(

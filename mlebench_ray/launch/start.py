@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import replace
 from typing import IO
 
 from mlebench_ray.catalog.competition import Competition
@@ -20,6 +19,7 @@ from mlebench_ray.results.folder import SweepFolder
 from mlebench_ray.results.manifest import MANIFEST, Manifest, grown_manifest, write_manifest
 from mlebench_ray.results.progress import read_progress
 from mlebench_ray.results.resume import find_remaining
+from mlebench_ray.scheduler.settings import Settings
 from mlebench_ray.store.lease import Lease, current_lease, is_held
 from mlebench_ray.store.locks import try_lock_file
 
@@ -74,8 +74,9 @@ def start_sweep(spec: SweepSpec, address: str | None, warn: Warn, is_followed: b
         inputs.data.for_each(save_leaderboard, inputs.competitions)
         holder.check()
         write_manifest(folder.store, grown)
-        launch = replace(
-            starter.default_launch(holder.lease),
+        settings = Settings(
+            out=inputs.out.url,
+            data_dir=inputs.data.url,
             sandbox=spec.sandbox,
             allow_privileged=spec.allow_privileged,
             snapshot_every_s=spec.snapshot_every_s,
@@ -85,7 +86,7 @@ def start_sweep(spec: SweepSpec, address: str | None, warn: Warn, is_followed: b
             memory={shape: shape.memory or starter.capacity.default_memory(shape) for shape in shapes},
             secrets=secrets,
         )
-        return starter.start(launch, holder)
+        return starter.start(settings, holder)
 
 
 def _lost_its_terminal(lease: Lease) -> bool:
@@ -110,7 +111,7 @@ def _warn_of_data(inputs: Inputs, prepared: dict[str, DataManifest], warn: Warn)
     downloaded = [each.id for each in inputs.competitions if each.source != "generated" and each.is_built_in]
     for gap, applies in gaps.items():
         if names := [name for name in downloaded if applies(prepared[name])]:
-            warn(f"{gap}: {', '.join(names)}. Run `prepare` again to mend that.")
+            warn(f"{gap}: {', '.join(names)}. Run `prepare` again to fix that.")
 
 
 @functools.cache

@@ -1,12 +1,12 @@
 """Checks a cluster, takes a sweep's lease and gives the folder to a controller."""
 
 import uuid
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
+from mlebench_ray.cluster.actors.controller import cluster_name, start_controller
+from mlebench_ray.cluster.actors.launch import Launch, find_controller
 from mlebench_ray.cluster.capacity import read_capacity
 from mlebench_ray.cluster.connection import connect
-from mlebench_ray.cluster.controller import cluster_name, start_controller
-from mlebench_ray.cluster.job import Launch, find_controller
 from mlebench_ray.cluster.node_checks import (
     NodeEnvironment,
     require_reachable,
@@ -16,6 +16,7 @@ from mlebench_ray.cluster.node_checks import (
 from mlebench_ray.errors import MlebenchError
 from mlebench_ray.results.manifest import MANIFEST
 from mlebench_ray.results.progress import CANCEL, Progress, write_progress
+from mlebench_ray.scheduler.settings import Settings
 from mlebench_ray.store import Store
 from mlebench_ray.store.lease import Lease, LeaseHolder, LeaseWatch, Process, acquire
 
@@ -31,7 +32,7 @@ class ControllerStarter:
 
     def __init__(self, address: str | None, out: Store, data: Store) -> None:
         self._connection = connect(address)
-        self._out, self._data = out, data
+        self._out = out
         self.is_embedded = self._connection.is_embedded
         self.capacity = read_capacity(self.is_embedded)
         self._environment = NodeEnvironment.of_launcher(self.is_embedded)
@@ -55,20 +56,25 @@ class ControllerStarter:
         wanted = Lease(launch=uuid.uuid4().hex, process=here, follower=here if is_followed else None)
         return acquire(self._out, wanted, is_gone, refuse_if_alive)
 
-    def default_launch(self, lease: Lease) -> Launch:
-        capacity = replace(self.capacity, live=[])
-        return Launch(self._out.url, self._data.url, lease, capacity, self._environment, self.is_embedded)
-
-    def start(self, launch: Launch, holder: LeaseHolder) -> Started:
+    def start(self, settings: Settings, holder: LeaseHolder, is_regrade: bool = False) -> Started:
         """The controller goes on with the holder's lease."""
         out = self._out
         holder.check()
         if out.is_local:
             out.fs.makedirs(out.locate("attempts"), exist_ok=True)
         out.delete(CANCEL)
-        write_progress(out, Progress(launch=launch.lease.launch))
+        write_progress(out, Progress(launch=holder.lease.launch))
         holder.stop_renewing()
-        start_controller(launch)
+        start_controller(
+            Launch(
+                settings,
+                holder.lease,
+                self.capacity.launchable,
+                self._environment,
+                self.is_embedded,
+                is_regrade,
+            )
+        )
         # A driver that stays would print the cluster's every complaint, and exit if its head were lost.
         if not self.is_embedded:
             self._connection.close()

@@ -1,6 +1,6 @@
 """What is left to do in a sweep's folder, read from the store alone."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -29,19 +29,21 @@ class Remaining:
         return not (self.to_run or self.ungraded or self.with_ungraded_snapshots)
 
 
-def find_remaining(folder: SweepFolder, attempts: Iterable[Attempt], regrade: bool = False) -> Remaining:
-    """With `regrade`, every committed attempt counts as ungraded."""
-    columns = folder.attempts.read().select(["attempt_id", "status", "snapshots"]).to_pydict()
-    rows = {key: (status, count) for key, status, count in zip(*columns.values(), strict=True)}
-    graded_snapshots = Counter(folder.snapshots.read()["attempt_id"].to_pylist())
+def find_remaining(folder: SweepFolder, attempts: Iterable[Attempt]) -> Remaining:
+    columns = folder.attempts.read().select(["attempt_id", "status", "try_number", "snapshots"]).to_pydict()
+    rows = {key: facts for key, *facts in zip(*columns.values(), strict=True)}
+    columns = folder.snapshots.read().select(["attempt_id", "try_number"]).to_pydict()
+    graded_snapshots: dict[str, list[int]] = defaultdict(list)  # the try that each is of
+    for key, try_number in zip(*columns.values(), strict=True):
+        graded_snapshots[key].append(try_number)
     remaining, unfinished, with_gaps = Remaining(), [], []
     for attempt in attempts:
-        status, snapshots = rows.get(attempt.id, (None, 0))
-        if regrade or status is None or status in UNFINISHED:
+        status, try_number, snapshots = rows.get(attempt.id, (None, 0, 0))
+        if status is None or status in UNFINISHED:
             unfinished.append(attempt)
             continue
         remaining.finished[status] += 1
-        if graded_snapshots[attempt.id] != snapshots:
+        if graded_snapshots.get(attempt.id, []) != [try_number] * snapshots:
             with_gaps.append(attempt)
 
     begun = folder.tries.begun([attempt.id for attempt in unfinished])

@@ -8,7 +8,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from mlebench_ray.results.rows import Status, Usage
+from mlebench_ray.results.rows import UNFINISHED, Status, Usage
 from mlebench_ray.results.tables import PARALLEL_READS
 from mlebench_ray.store import Store
 
@@ -39,6 +39,7 @@ class Try(Usage):
     status: Status | None = None
     fault: Fault | None = None
     reason: str | None = None
+    is_lost: bool = False  # its slot never completed it, so its figures are those of its last renewal
     on_spot: bool = False
 
     memory: int | None = None
@@ -56,6 +57,10 @@ class Try(Usage):
     notes: list[str] = []
     snapshots: list[SavedSnapshot] = []
 
+    @property
+    def is_final(self) -> bool:
+        return self.status is not None and not self.is_lost
+
 
 class Tries:
     def __init__(self, store: Store) -> None:
@@ -71,11 +76,11 @@ class Tries:
 
     def all(self) -> list[Try]:
         with ThreadPoolExecutor(PARALLEL_READS) as threads:
-            records = threads.map(self._read, [f"tries/{name}" for name in self._store.list("tries")])
+            records = threads.map(self._read_try, self._store.list("tries"))
             return [record for record in records if record]
 
     def read(self, attempt_id: str, number: int) -> Try | None:
-        return self._read(f"tries/{attempt_id}-{number}.json")
+        return self._read_try(f"{attempt_id}-{number}.json")
 
     def of(self, attempt_id: str) -> list[Try]:
         found: list[Try] = []
@@ -85,10 +90,22 @@ class Tries:
 
     def claim(self, record: Try) -> bool:
         """Take the try's number, unless another try has it."""
-        return self._store.create(self._key(record), record.model_dump_json().encode())
+        return self._store.create(f"tries/{_name(record)}.json", record.model_dump_json().encode())
 
     def update(self, record: Try) -> None:
-        self._store.write(self._key(record), record.model_dump_json().encode())
+        """Only by its slot."""
+        self._store.write(f"tries/{_name(record)}.json", record.model_dump_json().encode())
+
+    def mark_lost(self, record: Try) -> None:
+        """Under a key of its own, since a slot that was only cut off goes on writing its record."""
+        self._store.write(f"lost/{_name(record)}.json", record.model_dump_json().encode())
+
+    def grant(self, record: Try, usd: float) -> None:
+        """A key for each amount, so that a write that lands late cannot lower it."""
+        self._store.write(f"grants/{_name(record)}/{usd!r}", b"")
+
+    def granted(self, record: Try) -> float:
+        return max(map(float, self._store.list(f"grants/{_name(record)}")), default=0)
 
     def commit(self, record: Try) -> bool:
         """Make this try the attempt's result, unless it has one."""
@@ -97,10 +114,19 @@ class Tries:
     def committed(self, attempt_id: str) -> Try | None:
         return self._read(f"commits/{attempt_id}.json")
 
-    def _key(self, record: Try) -> str:
-        return f"tries/{record.attempt_id}-{record.number}.json"
+    def _read_try(self, name: str) -> Try | None:
+        record = self._read(f"tries/{name}")
+        if record and record.status in (None, *UNFINISHED) and (lost := self._read(f"lost/{name}")):
+            record.is_lost = record.status is None
+            record.status, record.fault, record.reason = lost.status, lost.fault, lost.reason
+            record.reserved_seconds = max(record.reserved_seconds, lost.reserved_seconds)
+        return record
 
     def _read(self, key: str) -> Try | None:
         with contextlib.suppress(FileNotFoundError):
             return Try.model_validate_json(self._store.read(key))
         return None
+
+
+def _name(record: Try) -> str:
+    return f"{record.attempt_id}-{record.number}"

@@ -68,16 +68,18 @@ class TestCluster:
         self.address = self._cluster.address
         ray.init(address=self.address, namespace=NAMESPACE, log_to_driver=False)
 
-    def add(self, cpus=1, gpus=0, disk=None, covered=None, unimportable=None, **options):
+    def add(self, cpus=1, gpus=0, disk=None, covered=None, unimportable=None, startup=None, **options):
         """Returns the node's id. `disk` is its folder for workspaces and cached data.
 
         On this node alone, the folder `covered` is another file system, and all but full,
-        and the module `unimportable` is missing.
+        the module `unimportable` is missing, and each Python first runs the code `startup`.
         """
         disk = disk or self.folder / f"disk-{next(self._numbers)}"
         variables = {"MLEBENCH_RAY_NODE_DIR": str(disk)}
         if unimportable:
-            variables["PYTHONPATH"] = self._site_hiding(unimportable)
+            startup = f"import sys\nsys.modules[{unimportable!r}] = None\n"
+        if startup:
+            variables["PYTHONPATH"] = self._site_running(startup)
         with pytest.MonkeyPatch.context() as patch:
             if covered:
                 patch.setattr("ray._private.services.RAYLET_EXECUTABLE", self._raylet_covering(covered))
@@ -92,9 +94,9 @@ class TestCluster:
         self.nodes[node.node_id] = node
         return node.node_id
 
-    def _site_hiding(self, module):
+    def _site_running(self, code):
         (site := self.folder / f"site-{next(self._numbers)}").mkdir()
-        (site / "sitecustomize.py").write_text(f"import sys\nsys.modules[{module!r}] = None\n")
+        (site / "sitecustomize.py").write_text(code)
         return str(site)
 
     def _raylet_covering(self, folder):

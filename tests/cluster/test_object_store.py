@@ -8,7 +8,7 @@ import pytest
 import ray
 
 import mlebench_ray
-from mlebench_ray.cluster.job import controller_name
+from mlebench_ray.cluster.actors.launch import controller_name
 from mlebench_ray.store import Store
 from tests.cluster.harness import running_cluster
 from tests.s3 import KEYS, bucket, s3  # noqa: F401

@@ -24,6 +24,8 @@ from tests.sweeps.helpers import (
     until_running,
 )
 
+pytestmark = pytest.mark.cluster
+
 
 @pytest.fixture(scope="module")
 def cluster():

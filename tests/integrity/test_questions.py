@@ -173,7 +173,7 @@ def test_no_call_follows_an_interruption(tmp_path):
     def interrupted(call):
         if not call.number:
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
-            until(lambda: audit.judge.failure, retry_s=30)
+            until(lambda: audit.judge.failure, timeout_s=30)
         return answer("no")
 
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it

@@ -13,10 +13,11 @@ from botocore.validate import validate_parameters
 from ray.autoscaler._private.util import prepare_config, validate_config
 
 from mlebench_ray.catalog.selection import all_competitions
-from mlebench_ray.cluster.capacity import NODE_TYPES_VARIABLE, Capacity, launchable_nodes
+from mlebench_ray.cluster.capacity import NODE_TYPES_VARIABLE, launchable_nodes
 from mlebench_ray.datasets.node_cache.cache import DEFAULT_SHARE_OF_DISK
 from mlebench_ray.plan.configuration import Resources
 from mlebench_ray.plan.spec import STANDARD_CPUS, STANDARD_GPUS
+from mlebench_ray.scheduler.nodes import Capacity
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 
@@ -132,7 +133,7 @@ def test_the_standard_and_lite_shapes_each_fill_one_node():
     (standard,) = capacity.fitting(Resources(STANDARD_CPUS, STANDARD_GPUS, None))
     assert standard.name == "gpu-standard"
     lite = Resources(8, 1, capacity.default_memory(Resources(8, 1, None)))
-    rooms = {node.name: node.room_for(lite) for node in capacity.fitting(lite)}
+    rooms = {node.name: node.slots_for(lite) for node in capacity.fitting(lite)}
     assert rooms == {"gpu-lite": 1, "gpu-standard": 1}
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import time
 from pathlib import Path
 
 import psutil
+import yaml
 
 from mlebench_ray.catalog.competition import load_competition
 from mlebench_ray.datasets.preparing.prepare import prepare
@@ -25,6 +27,14 @@ SUBMIT = 'cp "$DATA_DIR/sample_submission.csv" "$SUBMISSION_DIR/submission.csv"'
 VALIDATE = 'bash "$AGENT_DIR/../validate_submission.sh" "$SUBMISSION_DIR/submission.csv"'
 # The public folder is the one place that both a test and a sandbox can see.
 AWAIT_GATE = 'until [ -e "$DATA_DIR/gate" ]; do sleep 0.2; done'
+CALL = """python - <<'END'
+import json, os, urllib.request
+body = json.dumps({"model": os.environ["MODEL"], "messages": [{"role": "user", "content": "Hi"}]})
+headers = {"Authorization": "Bearer " + os.environ["OPENAI_API_KEY"], "Content-Type": "application/json"}
+url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+print(urllib.request.urlopen(urllib.request.Request(url, body.encode(), headers)).read())
+END"""
+A_DOLLAR_A_CALL = ["--model", "openai/scripted", "--price", "openai/scripted=8000,10000"]
 
 
 def prepared(data_dir, *competitions):
@@ -45,6 +55,17 @@ def agent(parent, name, *lines, config=None):
     if config:
         (folder / "config.yaml").write_text(json.dumps({name: config}))
     return folder
+
+
+def wine_graded_by(parent, *lines):
+    """A competition of one's own, whose metric is a function with these lines."""
+    own = shutil.copytree(load_competition(WINE).folder, parent / "my-wine")
+    declaration = yaml.safe_load((own / "competition.yaml").read_text())
+    declaration["grading"]["metric"] = "scripted"
+    declaration["grading"].pop("options", None)
+    (own / "competition.yaml").write_text(yaml.safe_dump(declaration))
+    (own / "grade.py").write_text("\n    ".join(["def scripted(pairs):", *lines]) + "\n")
+    return own
 
 
 def sweep_arguments(agents, data_dir, out, *more, competitions=(WINE,)):
@@ -78,8 +99,8 @@ def background(arguments, log, env=None):
         print(log.read_text())
 
 
-def until(condition, what="the condition", retry_s=TIMEOUT_S):
-    deadline = time.monotonic() + retry_s
+def until(condition, what="the condition", timeout_s=TIMEOUT_S):
+    deadline = time.monotonic() + timeout_s
     while not (found := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.2)

@@ -7,16 +7,17 @@ from pathlib import Path
 import pytest
 
 from tests.gateway.provider import KEY, Provider, Reply
-from tests.sweeps.helpers import SUBMIT, WINE, agent, one_sample_row_each, prepared, rows_of, sweep_arguments
-
-CALL = """python - <<'END'
-import json, os, urllib.request
-body = json.dumps({"model": os.environ["MODEL"], "messages": [{"role": "user", "content": "Hi"}]})
-headers = {"Authorization": "Bearer " + os.environ["OPENAI_API_KEY"], "Content-Type": "application/json"}
-url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
-print(urllib.request.urlopen(urllib.request.Request(url, body.encode(), headers)).read())
-END"""
-A_DOLLAR_A_CALL = ["--model", "openai/scripted", "--price", "openai/scripted=8000,10000"]
+from tests.sweeps.helpers import (
+    A_DOLLAR_A_CALL,
+    CALL,
+    SUBMIT,
+    WINE,
+    agent,
+    one_sample_row_each,
+    prepared,
+    rows_of,
+    sweep_arguments,
+)
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ import time
 import pytest
 
 import mlebench_ray
-from mlebench_ray.cluster.faults import HOPELESS_AFTER_STRIKES
 from mlebench_ray.results.folder import SweepFolder
+from mlebench_ray.scheduler.retries import GIVE_UP_AFTER_FAULTS
 from tests.sweeps.helpers import (
     AWAIT_GATE,
     SUBMIT,
@@ -23,7 +23,12 @@ from tests.sweeps.helpers import (
 
 pytestmark = pytest.mark.cluster
 
-SLOTS_MODULE = "mlebench_ray.cluster.slot_try"
+SLOTS_MODULE = "mlebench_ray.worker"
+BREAK_SAVING = """import sys
+if any("default_worker" in word for word in sys.orig_argv):
+    from mlebench_ray.attempt import run
+    run.collect = None
+"""
 
 
 def test_a_memory_hog_leaves_its_neighbour_unharmed(cluster, cli, tmp_path, out):
@@ -63,10 +68,10 @@ def test_a_node_where_no_slot_starts_does_not_stop_the_others(cluster, start, fi
     def failed_starts():
         return len(cluster.actors("Slot", state="DEAD", node_id=damaged))
 
-    damaged = cluster.add(cpus=HOPELESS_AFTER_STRIKES, unimportable=SLOTS_MODULE)
+    damaged = cluster.add(cpus=GIVE_UP_AFTER_FAULTS, unimportable=SLOTS_MODULE)
     start("--seeds", "8")
     until_running(out, 2)
-    enough = failed_starts() + HOPELESS_AFTER_STRIKES
+    enough = failed_starts() + GIVE_UP_AFTER_FAULTS
     until(lambda: failed_starts() >= enough, "slots to fail while no other starts")
     assert [row["tries"] for row in finish(8)] == [1] * 8
 
@@ -78,3 +83,12 @@ def test_a_sweep_whose_slots_start_nowhere_stops_with_the_cause(cluster, argumen
     assert result.returncode == 1
     assert "A slot cannot start" in result.stderr
     assert SLOTS_MODULE in result.stderr
+
+
+def test_a_bug_of_ours_costs_one_try_and_stops_the_sweep(cluster, cli, tmp_path, out):
+    cluster.add(gpus=1, startup=BREAK_SAVING)
+    quiet, data = agent(tmp_path, "quiet", SUBMIT), prepared(tmp_path / "data", WINE)
+    result = cli(*sweep_arguments([quiet], data, out, "--gpus", "1", "--seeds", "3"))
+    assert [(row["status"], row["tries"]) for row in rows_of(out)] == [("infra_failed", 1)]
+    assert result.returncode == 1
+    assert "mlebench-ray has a bug: TypeError" in result.stderr

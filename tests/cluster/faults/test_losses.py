@@ -6,11 +6,14 @@ import psutil
 import pytest
 
 import mlebench_ray
-from mlebench_ray.cluster.faults import HOPELESS_AFTER_STRIKES
-from mlebench_ray.cluster.job import controller_name
+from mlebench_ray.cluster.actors.launch import controller_name
 from mlebench_ray.results.folder import SweepFolder
+from mlebench_ray.scheduler.retries import GIVE_UP_AFTER_FAULTS
+from tests.gateway.provider import Provider, Reply
 from tests.sweeps.helpers import (
+    A_DOLLAR_A_CALL,
     AWAIT_GATE,
+    CALL,
     SUBMIT,
     TIMEOUT_S,
     WINE,
@@ -80,13 +83,13 @@ def test_a_killed_slot_takes_its_sandbox_along_and_is_retried(cluster, start, fi
 
 def test_slots_that_are_all_lost_at_once_do_not_stop_the_sweep(cluster, start, finish, out):
     """As when a cloud takes its spot nodes back: the slots go before Ray misses the nodes."""
-    while len(cluster.nodes) - 1 < HOPELESS_AFTER_STRIKES:
+    while len(cluster.nodes) - 1 < GIVE_UP_AFTER_FAULTS:
         cluster.add()
-    start("--seeds", HOPELESS_AFTER_STRIKES)
-    until_running(out, HOPELESS_AFTER_STRIKES)
+    start("--seeds", GIVE_UP_AFTER_FAULTS)
+    until_running(out, GIVE_UP_AFTER_FAULTS)
     for slot in cluster.actors("Slot"):
         psutil.Process(slot["Pid"]).terminate()
-    assert {row["tries"] for row in finish(HOPELESS_AFTER_STRIKES)} == {2}
+    assert {row["tries"] for row in finish(GIVE_UP_AFTER_FAULTS)} == {2}
 
 
 def test_a_shutdown_is_not_the_agents_failure(cluster, start, finish, out):
@@ -125,6 +128,23 @@ def test_a_slot_without_a_controller_saves_its_attempt_and_exits(cluster, cli, t
     assert (len(list((out / "commits").iterdir())), rows_of(out)) == (2, [])
     assert cli(*arguments).returncode == 0
     assert [row["tries"] for row in finish(3)] == [1] * 3
+
+
+def test_the_sweeps_cap_holds_without_a_controller(cluster, cli, tmp_path, out):
+    import ray
+
+    spender = agent(tmp_path, "spender", SUBMIT, AWAIT_GATE, f"while timeout 10 {CALL}", "do :; done")
+    arguments = sweep_arguments([spender], prepared(tmp_path / "data", WINE), out, *A_DOLLAR_A_CALL)
+    with Provider([Reply("Hello.", input_tokens=100, output_tokens=20)]) as provider:
+        started = cli(
+            *arguments, "--seeds", "2", "--max-sweep-cost", "4", "--detach", env=provider.environment
+        )
+        assert started.returncode == 0, started.stderr
+        until_running(out, 2)
+        ray.kill(ray.get_actor(controller_name(str(out))))
+        open_gate(tmp_path / "data")
+        until(lambda: not cluster.actors("Slot"), "the slots to exit")
+        assert 2 <= len(provider.calls) <= 4
 
 
 def test_an_agent_that_submits_nothing_for_want_of_a_validator_is_tried_again(

@@ -1,0 +1,1 @@
+"""Ray's actors, and the scheduler's ports to them."""

@@ -1,0 +1,118 @@
+"""The actor that keeps answers loaded and grades stored files, and the scheduler's `Graders`."""
+
+import asyncio
+import os
+import threading
+import time
+import uuid
+from collections import OrderedDict
+from typing import Any
+
+import psutil
+import ray
+from ray.actor import ActorHandle
+
+from mlebench_ray.cluster.actors.launch import Launch
+from mlebench_ray.cluster.capacity import NODE_LABEL, ON_HEAD, live_nodes
+from mlebench_ray.errors import GraderFault
+from mlebench_ray.grading.grader import Grader
+from mlebench_ray.grading.report import GradingReport
+from mlebench_ray.results.folder import SweepFolder
+from mlebench_ray.scheduler.nodes import HEAD, Capacity
+from mlebench_ray.scheduler.ports import GraderLost, GradingRequest, Priority
+from mlebench_ray.scheduler.settings import RESULTS_RETRY_S, VALIDATION_RETRY_S, CompetitionRef
+from mlebench_ray.text import one_line
+from mlebench_ray.units import GIB
+
+GRADER_RESOURCE = "grader"
+MAX_ANSWER_BYTES = 2 * GIB
+MAX_GRADER_BYTES = 32 * GIB
+MAX_SHARE_OF_NODE_MEMORY = 0.6
+
+
+class GraderActor:
+    def __init__(self, launch: Launch) -> None:
+        launch.environment.apply()
+        self._settings = launch.settings
+        self._graders: OrderedDict[tuple[str, str], Grader] = OrderedDict()
+        threading.Thread(target=_exit_past_memory_limit, daemon=True).start()
+
+    def ready(self) -> None:
+        """Returns once the actor has a node."""
+
+    def grade(self, request: GradingRequest) -> GradingReport:
+        grader = self._grader_of(request.competition)
+        if (key := request.key) is None:
+            return grader.grade(None)
+        retry_s = VALIDATION_RETRY_S if request.priority is Priority.VALIDATION else RESULTS_RETRY_S
+        store = SweepFolder(self._settings.out, retry_s).artifacts(request.attempt_id, request.try_number)
+        # The file was saved, so its absence would be our loss, not a missing submission.
+        if not store.exists(key):
+            raise GraderFault(f"{store.locate(key)} was saved but is gone; restore it.")
+        with store.local_copy(key) as path:
+            return grader.grade(path)
+
+    def _grader_of(self, competition: CompetitionRef) -> Grader:
+        key = (competition.id, competition.edition)
+        if key not in self._graders:
+            loaded = self._settings.folder().competition(competition.id, competition.record)
+            data = self._settings.data()
+            grader = Grader(loaded, data, competition.edition)
+            competition.require_same_data(loaded, data)
+            self._graders[key] = grader
+        self._graders.move_to_end(key)
+        while (
+            len(self._graders) > 1
+            and sum(each.memory_bytes for each in self._graders.values()) > MAX_ANSWER_BYTES
+        ):
+            self._graders.popitem(last=False)
+        return self._graders[key]
+
+
+class RayGraders:
+    def __init__(self, launch: Launch) -> None:
+        self._launch = launch.without_secrets()  # graders run users' code, and need none
+        self._actors: dict[str, ActorHandle] = {}
+
+    async def request(self, on_head: bool) -> str:
+        capacity = Capacity(await asyncio.to_thread(live_nodes), self._launch.launchable)
+        actor: Any = ray.remote(GraderActor).options(num_cpus=0, **_placement(capacity, on_head))
+        self._actors[name := uuid.uuid4().hex] = actor.remote(self._launch)
+        return name
+
+    async def ready(self, grader: str) -> None:
+        try:
+            await self._actors[grader].ready.remote()
+        except ray.exceptions.RayError as error:
+            raise GraderLost from error
+
+    async def grade(self, grader: str, request: GradingRequest) -> GradingReport:
+        try:
+            return await self._actors[grader].grade.remote(request)
+        except ray.exceptions.RayTaskError as error:
+            raise GraderFault(one_line(error.cause)) from error
+        except ray.exceptions.RayError as error:
+            raise GraderLost from error
+
+    def kill(self, grader: str) -> None:
+        ray.kill(self._actors.pop(grader))
+
+
+def _placement(capacity: Capacity, on_head: bool) -> dict[str, Any]:
+    """On a node meant for grading, else on the head or another node without GPUs, which then may go idle."""
+    if on_head:
+        return {"resources": ON_HEAD}
+    if capacity.offers(GRADER_RESOURCE):
+        return {"resources": {GRADER_RESOURCE: 1}}
+    head = [node.name for node in capacity.live if HEAD in node.resources]
+    without_gpus = [node.name for node in capacity.live if not node.resources.get("GPU")]
+    chosen = head if capacity.launchable else without_gpus or head
+    return {"label_selector": {NODE_LABEL: f"in({','.join(chosen)})"}}
+
+
+def _exit_past_memory_limit() -> None:
+    limit = min(MAX_GRADER_BYTES, psutil.virtual_memory().total * MAX_SHARE_OF_NODE_MEMORY)
+    process = psutil.Process()
+    while process.memory_info().rss < limit:
+        time.sleep(0.2)
+    os._exit(1)

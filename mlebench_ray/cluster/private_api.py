@@ -1,0 +1,72 @@
+"""Every use of what Ray does not promise to keep. Check each when the version of Ray changes."""
+
+import contextlib
+import ctypes
+import os
+import signal
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import psutil
+import yaml
+
+
+def node_of(actor: Any) -> str | None:
+    """Where Ray put an actor, even a dead one. Its public state API would need the dashboard."""
+    from ray._private.state import actors
+
+    return actors(actor._actor_id.hex()).get("Address", {}).get("NodeID")
+
+
+def stay_on_loopback() -> None:
+    """For the rest of this process. Otherwise Ray learns its address by opening a socket to a public one."""
+    from ray._private import ray_constants
+
+    ray_constants.ENABLE_RAY_CLUSTER = False
+
+
+def skip_cloud_detection(home: Path) -> None:
+    """Without this file in its `HOME`, Ray asks the clouds' metadata addresses where it runs."""
+    (home / "ray_bootstrap_config.yaml").write_text("{}")
+
+
+def address_started_here() -> str | None:
+    """What `ray start` noted. Ray's own search would also find another command's embedded Ray."""
+    root = os.environ.get("RAY_TMPDIR") or (tempfile.gettempdir() if sys.platform == "linux" else "/tmp")
+    with contextlib.suppress(OSError):
+        return Path(root, "ray", "ray_current_cluster").read_text().strip()
+    return None
+
+
+def autoscaler_config(gcs_port: str) -> dict[str, Any] | None:
+    """On the head. Ray has no call that lists the node types, so read its autoscaler's file."""
+    for process in psutil.process_iter(["cmdline"]):
+        flags = dict(word.split("=", 1) for word in process.info["cmdline"] or [] if "=" in word)
+        if "--autoscaling-config" in flags and flags.get("--gcs-address", "").endswith(f":{gcs_port}"):
+            with contextlib.suppress(OSError, psutil.Error):
+                path = Path(process.cwd(), Path(flags["--autoscaling-config"]).expanduser())
+                return yaml.safe_load(path.read_text())
+    return None
+
+
+def node_provider(config: dict[str, Any]) -> Any:
+    from ray.autoscaler._private.providers import _get_node_provider
+
+    return _get_node_provider(config["provider"], config.get("cluster_name", "default"))
+
+
+def ssh_auth(config: dict[str, Any]) -> dict[str, Any]:
+    """With the key that `ray up` made. For a cluster that was never up, it makes keys and security groups."""
+    from ray.autoscaler._private.commands import _bootstrap_config
+
+    return _bootstrap_config(config)["auth"]
+
+
+def die_at_sigterm() -> None:
+    """Ray's handler would linger, long enough to commit the agent's death as its own failure.
+
+    Through libc, since Python lets only the main thread set a handler.
+    """
+    ctypes.CDLL(None).signal(signal.SIGTERM, None)

@@ -1,0 +1,158 @@
+"""Where each attempt stands. Every change of an attempt's phase is made here.
+
+new -> waiting -> claiming -> staging -> running -> settling -> grading -> done
+          ^                                            |           |
+          '---------------- retry --------------------'|           |
+                                                       '-> gave_up <'
+"""
+
+import enum
+from collections import Counter, deque
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from mlebench_ray.plan.configuration import Attempt, Resources
+from mlebench_ray.results.progress import Active, Ended, verdict
+from mlebench_ray.results.rows import UNFINISHED, AttemptRow
+from mlebench_ray.results.tries import Try
+from mlebench_ray.scheduler.ports import Clock
+from mlebench_ray.scheduler.queue import Queue
+
+RECENT_ENDINGS = 200
+
+
+class Phase(enum.StrEnum):
+    NEW = "new"  # just given by the source
+    WAITING = "waiting"  # in the queue
+    CLAIMING = "claiming"  # it has a slot, and its try's number is being taken in the store
+    STAGING = "staging"  # the slot fetches data and software
+    RUNNING = "running"  # the agent's clock runs
+    SETTLING = "settling"  # its try has ended, and the store is asked whether any try was committed
+    GRADING = "grading"
+    DONE = "done"  # its row is a result
+    GAVE_UP = "gave_up"  # its row is `infra_failed` or `cancelled`
+    DROPPED = "dropped"  # the sweep stopped, and wrote no row for it
+
+
+TRANSITIONS = {
+    Phase.NEW: {Phase.WAITING, Phase.STAGING, Phase.SETTLING, Phase.GRADING},  # as the store left it
+    Phase.WAITING: {Phase.CLAIMING, Phase.SETTLING, Phase.DROPPED},
+    Phase.CLAIMING: {Phase.STAGING, Phase.GRADING},  # a node thought dead may have committed meanwhile
+    Phase.STAGING: {Phase.RUNNING, Phase.SETTLING},
+    Phase.RUNNING: {Phase.SETTLING},
+    Phase.SETTLING: {Phase.GRADING, Phase.WAITING, Phase.GAVE_UP},
+    Phase.GRADING: {Phase.DONE, Phase.GAVE_UP, Phase.DROPPED},
+}
+_SHOWN_AS: dict[Phase, Literal["staging", "running", "grading"]] = {
+    Phase.STAGING: "staging",
+    Phase.RUNNING: "running",
+    Phase.SETTLING: "grading",
+    Phase.GRADING: "grading",
+}
+
+
+@dataclass(eq=False, slots=True)
+class AttemptState:
+    attempt: Attempt
+    since: datetime
+    phase: Phase = Phase.NEW
+    record: Try | None = None  # of its latest try, or of the committed one
+
+
+class Attempts:
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self.queue = Queue(clock)  # holds exactly those that are waiting
+        self.open: dict[str, AttemptState] = {}  # those that have not reached a last phase
+        self.statuses: Counter[str] = Counter()  # of the others' rows
+        self.recent: deque[Ended] = deque(maxlen=RECENT_ENDINGS)
+        self._shown: dict[str, AttemptState] = {}
+
+    def admit(self, attempt: Attempt) -> AttemptState:
+        self.open[attempt.id] = state = AttemptState(attempt, self._clock.now())
+        return state
+
+    def wait(self, state: AttemptState, avoid_spot: bool = False) -> None:
+        self._move(state, Phase.WAITING)
+        self.queue.add(state.attempt, avoid_spot)
+
+    def claim_next(
+        self, resources: Resources, is_spot: bool, held_here: Collection[str], held_elsewhere: Collection[str]
+    ) -> AttemptState | None:
+        if not (attempt := self.queue.take(resources, is_spot, held_here, held_elsewhere)):
+            return None
+        self._move(state := self.open[attempt.id], Phase.CLAIMING)
+        return state
+
+    def stage(self, state: AttemptState, record: Try) -> None:
+        self._move(state, Phase.STAGING, record)
+        if record.started_at:  # adopted from an earlier scheduler
+            self.run(state)
+            state.since = record.started_at
+
+    def run(self, state: AttemptState) -> None:
+        self._move(state, Phase.RUNNING)
+
+    def settle(self, state: AttemptState, record: Try) -> None:
+        self._move(state, Phase.SETTLING, record)
+
+    def grade(self, state: AttemptState, committed: Try) -> None:
+        self._move(state, Phase.GRADING, committed)
+
+    def end(self, state: AttemptState, row: AttemptRow) -> None:
+        self._move(state, Phase.GAVE_UP if row.status in UNFINISHED else Phase.DONE)
+        self.statuses[row.status] += 1
+        self.recent.append(
+            Ended(
+                attempt_id=row.attempt_id,
+                configuration=state.attempt.configuration.name,
+                competition_id=row.competition_id,
+                seed=row.seed,
+                status=row.status,
+                verdict=verdict(row),
+            )
+        )
+
+    def drop(self, state: AttemptState) -> None:
+        self._move(state, Phase.DROPPED)
+
+    def drain(self) -> list[tuple[AttemptState, Try]]:
+        """Empties the queue. Returns those with an earlier try, which are now settling and need a row."""
+        self.queue.clear()
+        tried = []
+        for state in [state for state in self.open.values() if state.phase is Phase.WAITING]:
+            if state.record:
+                self.settle(state, state.record)
+                tried.append((state, state.record))
+            else:
+                self.drop(state)
+        return tried
+
+    def active(self) -> list[Active]:
+        return [
+            Active(
+                attempt_id=state.attempt.id,
+                configuration=state.attempt.configuration.name,
+                competition_id=state.attempt.competition_id,
+                seed=state.attempt.seed,
+                phase=_SHOWN_AS[state.phase],
+                since=state.since,
+                try_number=state.record.number,
+                node_id=state.record.node_id,
+            )
+            for state in self._shown.values()
+            if state.record
+        ]
+
+    def _move(self, state: AttemptState, phase: Phase, record: Try | None = None) -> None:
+        if phase not in TRANSITIONS.get(state.phase, ()):
+            raise RuntimeError(f"{state.attempt.id} cannot go from {state.phase} to {phase}.")
+        state.phase, state.since, state.record = phase, self._clock.now(), record or state.record
+        if phase in _SHOWN_AS:
+            self._shown[state.attempt.id] = state
+        else:
+            self._shown.pop(state.attempt.id, None)
+        if phase not in TRANSITIONS:
+            del self.open[state.attempt.id]

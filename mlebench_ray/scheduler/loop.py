@@ -1,0 +1,396 @@
+"""The scheduler: gives waiting attempts to slots, and decides what becomes of each try that comes back."""
+
+import asyncio
+import contextlib
+from collections import Counter
+from collections.abc import Coroutine
+from typing import Any
+
+from mlebench_ray.errors import GraderFault
+from mlebench_ray.results.manifest import Manifest
+from mlebench_ray.results.progress import Progress, State
+from mlebench_ray.results.rows import UNFINISHED, AttemptRow, Status
+from mlebench_ray.results.tries import Fault, Try
+from mlebench_ray.scheduler.attempts import Attempts, AttemptState, Phase
+from mlebench_ray.scheduler.budget import CAP_REACHED, Budget
+from mlebench_ray.scheduler.fleet import Fleet, SlotState
+from mlebench_ray.scheduler.grading_pool import GradingPool
+from mlebench_ray.scheduler.nodes import Node
+from mlebench_ray.scheduler.ports import Assignment, GradingRequest, Ports, SlotLost, SlotUnreachable
+from mlebench_ray.scheduler.recorder import Recorder
+from mlebench_ray.scheduler.retries import lost_a_spot_node, may_retry
+from mlebench_ray.scheduler.settings import CompetitionRef, Settings
+from mlebench_ray.scheduler.sources import Source, Work
+
+UNREACHABLE_TIMEOUT_S = 6 * 60  # longer than Ray takes to count a silent node as lost
+NODE_DEATH_LAG_S = 1
+
+
+class Scheduler:
+    def __init__(
+        self,
+        launch: str,
+        settings: Settings,
+        manifest: Manifest,
+        source: Source,
+        launchable: list[Node],
+        ports: Ports,
+    ) -> None:
+        self._launch, self._manifest, self._source = launch, manifest, source
+        self._slots, self._nodes, self._store, self._clock = (
+            ports.slots,
+            ports.nodes,
+            ports.store,
+            ports.clock,
+        )
+        self._attempts = Attempts(ports.clock)
+        self._fleet = Fleet(settings, launchable, ports)
+        self._budget = Budget(ports.store, settings.max_sweep_cost_usd, settings.max_cost_usd)
+        self._pool = GradingPool(ports.graders)
+        self._recorder = Recorder(manifest, self._pool, ports)
+        self._tasks = asyncio.TaskGroup()
+        self._unfinished_tasks = 0
+        self._changed = asyncio.Event()
+        self._recovered = asyncio.Event()
+        self._ending: State | None = None
+        self._error: str | None = None
+        self._is_cancelling = False
+
+    async def run(self) -> Progress:
+        """Carries the sweep to its end. If it raises, busy slots are left to save their tries."""
+        async with self._tasks:
+            watchers = [self._tasks.create_task(self._watch_cancel())]
+            await self._recover()
+            watchers.append(self._tasks.create_task(self._watch_nodes()))
+            watchers.append(self._tasks.create_task(self._pool.serve(lambda: len(self._fleet.slots))))
+            self._tick()
+            while self._attempts.open or self._unfinished_tasks:
+                await self._changed.wait()
+                self._changed.clear()
+                self._tick()
+            for watcher in watchers:
+                watcher.cancel()
+        return self.progress(self._ending or "finished")
+
+    def progress(self, state: State = "running") -> Progress:
+        on_demand = "an on-demand node, after losing a spot node"
+        waiting: Counter[str] = Counter()
+        for (resources, on_demand_only), count in self._attempts.queue.demand().items():
+            waiting[on_demand if on_demand_only else self._fleet.waits_for(resources)] += count
+        waits = {attempt.id: on_demand for attempt in self._attempts.queue.avoiding_spot()}
+        for config_id in self._manifest.launched if state == "running" else ():
+            resources = self._manifest.configurations[config_id].configuration.resources
+            waits[config_id] = self._fleet.waits_for(resources)
+        return Progress(
+            launch=self._launch,
+            state=state,
+            error=self._error,
+            total=self._source.total,
+            statuses=dict(self._attempts.statuses),
+            active=self._attempts.active(),
+            waiting=dict(waiting),
+            waits=waits,
+            recent=list(self._attempts.recent),
+        )
+
+    async def recovered(self) -> None:
+        """Slots may call the methods below only after this."""
+        await self._recovered.wait()
+
+    async def validate(self, request: GradingRequest) -> str | None:
+        return (await self._pool.grade(request)).reason
+
+    def started(self, record: Try) -> CompetitionRef | None:
+        """Notes that an agent's clock runs, and names the data that its node should fetch meanwhile."""
+        if not (state := self._running(record)) or state.phase is Phase.RUNNING:
+            return None
+        self._attempts.run(state)
+        slot = self._fleet.slots[record.slot]
+        here, elsewhere = self._fleet.holdings(slot)
+        # No holdings at all mean that the data is not cached, but read where it lies.
+        if not here or not (
+            upcoming := self._attempts.queue.worth_prefetching(slot.resources, here, elsewhere)
+        ):
+            return None
+        self._fleet.note_fetch(slot, upcoming.competition_id)
+        return CompetitionRef.of(upcoming, self._manifest)
+
+    def snapshots_saved(self, record: Try) -> None:
+        if state := self._running(record):
+            self._spawn(self._recorder.record_snapshots(state.attempt, record))
+
+    async def spent(self, record: Try) -> float:
+        """How much of the sweep's cap the try may spend in all."""
+        self._changed.set()
+        return await self._budget.top_up(record, len(self._fleet.slots))
+
+    def _running(self, record: Try) -> AttemptState | None:
+        """None if news of this try comes late, or from a slot that is no longer ours."""
+        state = self._attempts.open.get(record.attempt_id)
+        is_current = state and state.record and state.record.number == record.number
+        return state if state and is_current and state.phase in (Phase.STAGING, Phase.RUNNING) else None
+
+    async def _recover(self) -> None:
+        """Takes up whatever the store says is left, and the slots that are still at it."""
+        self._fleet.see(await self._nodes.live())
+        orphans = dict.fromkeys(await self._slots.existing())
+        self._attempts.statuses.update(await self._source.recover(self._store, self._launch))
+        await self._budget.recover()
+        for work in self._source.take():
+            self._admit(work, orphans)
+        if self._ending:
+            self._stop(self._ending, self._error, self._is_cancelling)
+        self._recovered.set()
+        if orphans:
+            self._spawn(self._dismiss_orphans(list(orphans)))
+
+    def _admit(self, work: Work, orphans: dict[str, None]) -> None:
+        attempt, record = work.attempt, work.record
+        if record and work.step == "grade_snapshots":
+            return self._spawn(self._recorder.record_snapshots(attempt, record))
+        state = self._attempts.admit(attempt)
+        if not record:
+            return self._attempts.wait(state)
+        if work.step != "run":
+            self._attempts.grade(state, record)
+            return self._spawn((self._regrade if work.step == "regrade" else self._grade)(state, record))
+        if record.status or record.slot not in orphans:
+            self._attempts.settle(state, record)
+            return self._spawn(self._settle_unwatched(state, record))
+        del orphans[record.slot]
+        slot = self._fleet.adopt(record.slot, record.node_id, state, record.launch != self._launch)
+        self._attempts.stage(state, record)
+        self._budget.note_start(record)
+        return self._spawn(self._drive(slot))
+
+    async def _dismiss_orphans(self, slots: list[str]) -> None:
+        """A slot that runs an attempt of an earlier command is left to save it."""
+        left = await self._store.remaining(list(self._manifest.attempts()))
+        busy = {tries[-1].slot for _, tries in left.tried if tries[-1].status is None}
+        for slot in slots:
+            (self._slots.retire if slot in busy else self._slots.kill)(slot)
+
+    async def _watch_cancel(self) -> None:
+        await self._store.cancel_requested()
+        self._stop("cancelled", cancel_running=True)
+
+    async def _watch_nodes(self) -> None:
+        while True:
+            await self._nodes.next_poll()
+            self._fleet.see(await self._nodes.live())
+            self._changed.set()
+
+    def _tick(self) -> None:
+        for work in () if self._ending else self._source.take():
+            self._admit(work, {})
+        self._hold_to_cap()
+        if not self._ending and self._fleet.all_nodes_keep_failing(self._attempts.queue.demand()):
+            self._stop("failed", f"Every node that fits keeps failing. {self._fleet.health.last_problem}")
+        for slot in self._fleet.reconcile(self._attempts.queue.demand()):
+            self._spawn(self._drive(slot))
+
+    def _hold_to_cap(self) -> None:
+        self._fleet.affordable = self._budget.affordable_slots()
+        if self._budget.free_usd or self._is_cancelling:
+            return
+        if self._attempts.queue.demand() or (self._budget.is_spent and self._fleet.is_busy):
+            self._stop("failed", self._budget.explanation(), cancel_running=self._budget.is_spent)
+
+    def _stop(self, ending: State, error: str | None = None, cancel_running: bool = False) -> None:
+        """Start nothing more. What has been committed is still graded."""
+        if self._ending != "failed":
+            self._ending, self._error = ending, error
+        for state, last in self._attempts.drain():
+            self._spawn(self._settle(state, last, was_waiting=True))
+        self._is_cancelling |= cancel_running
+        for slot in self._fleet.slots.values() if cancel_running else ():
+            if slot.attempt:
+                self._slots.cancel(slot.name)
+        self._changed.set()
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        def note_end(_: object) -> None:
+            self._unfinished_tasks -= 1
+            self._changed.set()
+
+        self._unfinished_tasks += 1
+        self._tasks.create_task(work).add_done_callback(note_end)
+
+    async def _drive(self, slot: SlotState) -> None:
+        """The life of one slot."""
+        try:
+            while slot.name in self._fleet.slots and (state := slot.attempt or await self._take_next(slot)):
+                if state.phase is not Phase.CLAIMING or await self._claim(slot, state):
+                    await self._run_try(slot, state)
+        except SlotLost as loss:  # withdrawn while pending, or lost between attempts
+            if slot.name in self._fleet.slots and not slot.node_id:
+                await self._note_failed_start(slot, loss)
+        self._fleet.dismiss(slot)
+
+    async def _note_failed_start(self, slot: SlotState, loss: SlotLost) -> None:
+        """A slot that never answered counts against its node, unless the node is gone."""
+        await asyncio.sleep(NODE_DEATH_LAG_S)
+        self._fleet.see(await self._nodes.live())
+        if node := self._fleet.nodes.get(loss.node_id or ""):
+            began = None if loss.fault == "node" else slot.requested_at  # killed, as on spot nodes that go
+            self._fleet.health.note_fault(
+                node.name, f"A slot cannot start on {node.host}: {loss.reason}", began
+            )
+
+    async def _take_next(self, slot: SlotState) -> AttemptState | None:
+        placement = await self._slots.placement(slot.name)
+        if placement.node_id not in self._fleet.nodes:
+            self._fleet.see(await self._nodes.live())
+        if slot.name not in self._fleet.slots:
+            return None
+        self._fleet.place(slot, placement)
+        self._hold_to_cap()
+        self._changed.set()
+        if self._fleet.should_leave(slot):
+            return None
+        is_spot = self._fleet.nodes[slot.node_id].is_spot
+        if state := self._attempts.claim_next(slot.resources, is_spot, *self._fleet.holdings(slot)):
+            self._fleet.occupy(slot, state)
+        return state
+
+    async def _claim(self, slot: SlotState, state: AttemptState) -> bool:
+        """False if the attempt turns out to need no further try."""
+        record = Try(
+            attempt_id=state.attempt.id,
+            number=state.record.number + 1 if state.record else 1,
+            launch=self._launch,
+            slot=slot.name,
+            node_id=slot.node_id,
+            on_spot=self._fleet.nodes[slot.node_id].is_spot,
+            claimed_at=self._clock.now(),
+            input_tokens=0,
+            cached_tokens=0,
+            output_tokens=0,
+            cost_usd=0,
+        )
+        if state.record and (committed := await self._store.committed(state.attempt.id)):
+            self._fleet.vacate(slot)
+            self._attempts.grade(state, committed)
+            self._spawn(self._grade(state, committed))
+            return False
+        while not await self._store.claim(record):
+            record.number += 1
+        self._attempts.stage(state, record)
+        self._budget.note_start(record)
+        if self._ending:
+            self._slots.cancel(slot.name)
+        return True
+
+    async def _run_try(self, slot: SlotState, state: AttemptState) -> None:
+        assert state.record, "it has been claimed"
+        agent_settings = self._manifest.configurations[state.attempt.configuration.id].agent_settings
+        competition = CompetitionRef.of(state.attempt, self._manifest)
+        try:
+            record = await self._result_of(
+                slot, Assignment(state.attempt, state.record, competition, agent_settings)
+            )
+        except SlotLost as loss:
+            self._slots.kill(slot.name)
+            record = await self._lost(state.record, loss)
+            self._fleet.dismiss(slot)
+        self._fleet.vacate(slot)
+        self._attempts.settle(state, record)
+        if record.fault in ("node", "lost_slot"):
+            # Spot nodes go in crowds, and their slots go first.
+            began = record.claimed_at if record.fault == "lost_slot" else None
+            self._fleet.health.note_fault(record.node_id, record.reason or "", began)
+        elif record.status not in UNFINISHED:
+            self._fleet.health.note_success(record.node_id)
+        self._spawn(self._settle(state, self._note_end(record)))
+
+    async def _result_of(self, slot: SlotState, assignment: Assignment) -> Try:
+        """A slot that cannot be reached may still be at work, so it is asked again for a while."""
+        silent_since = None
+        while True:
+            asked = self._clock.monotonic()
+            with contextlib.suppress(SlotUnreachable):
+                return await self._slots.run(slot.name, assignment)
+            now = self._clock.monotonic()
+            if silent_since is None or now - asked > UNREACHABLE_TIMEOUT_S:
+                silent_since = now
+            if now - silent_since > UNREACHABLE_TIMEOUT_S:
+                raise SlotLost("lost_slot", "The slot does not answer.")
+            await asyncio.sleep(1)
+            if self._is_cancelling:  # the first word of it may not have arrived
+                self._slots.cancel(slot.name)
+
+    async def _lost(self, claimed: Try, loss: SlotLost) -> Try:
+        """Completes the record of a try whose slot will not."""
+        held_s = (self._clock.now() - claimed.claimed_at).total_seconds()
+        await asyncio.sleep(NODE_DEATH_LAG_S)
+        self._fleet.see(await self._nodes.live())
+        record = (await self._store.tries(claimed.attempt_id))[claimed.number - 1]
+        if record.status:
+            return record
+        record.reserved_seconds = max(held_s, record.reserved_seconds)
+        if record.node_id in self._fleet.nodes or loss.fault == "sweep":
+            return await self._mark_lost(record, loss.fault, loss.reason)
+        return await self._mark_lost(record, "lost_node", "The node was lost.")
+
+    async def _mark_lost(self, record: Try, fault: Fault, reason: str) -> Try:
+        record.status, record.fault, record.reason, record.is_lost = "infra_failed", fault, reason, True
+        await self._store.mark_lost(record)
+        return record
+
+    def _note_end(self, record: Try) -> Try:
+        """Stops the sweep if the try's end calls for it, before its slot can take another attempt."""
+        self._budget.note_end(record)
+        if record.fault == "sweep":
+            self._stop("failed", record.reason)
+        elif record.status == "cancelled" and (record.reason == CAP_REACHED or self._budget.is_spent):
+            self._stop("failed", self._budget.explanation(), cancel_running=self._budget.is_spent)
+            record.reason = CAP_REACHED
+        return record
+
+    async def _settle_unwatched(self, state: AttemptState, last: Try) -> None:
+        """A try that ended, or lost its slot, while no scheduler watched."""
+        if last.status is None:
+            last = await self._mark_lost(last, "lost_node", "The sweep was interrupted.")
+        if last.launch == self._launch:
+            await self._settle(state, self._note_end(last))
+        elif self._ending:
+            await self._settle(state, last, was_waiting=True)
+        else:
+            self._attempts.wait(state)
+
+    async def _settle(self, state: AttemptState, last: Try, was_waiting: bool = False) -> None:
+        """Whichever try is committed is the result. Without one, retry or give up."""
+        attempt = state.attempt
+        if committed := await self._store.committed(attempt.id):
+            self._attempts.grade(state, committed)
+            return await self._grade(state, committed)
+        tries = await self._store.tries(attempt.id)
+        if not self._ending and may_retry(tries, self._launch):
+            has_choice = lost_a_spot_node(tries) and self._fleet.has_on_demand_node(
+                attempt.configuration.resources
+            )
+            return self._attempts.wait(state, avoid_spot=has_choice)
+        if was_waiting and self._ending == "cancelled":
+            last.status, last.reason = "cancelled", None
+        status: Status = "cancelled" if last.status == "cancelled" else "infra_failed"
+        reason = last.reason or "The sweep was cancelled."
+        return self._end(state, await self._recorder.record_unfinished(attempt, last, status, reason))
+
+    async def _grade(self, state: AttemptState, committed: Try) -> None:
+        self._end(state, row := await self._recorder.record_result(state.attempt, committed))
+        if row.status not in UNFINISHED and (committed.snapshots or row.tries > 1):
+            await self._recorder.record_snapshots(state.attempt, committed)
+
+    async def _regrade(self, state: AttemptState, committed: Try) -> None:
+        try:
+            row = await self._recorder.regrade(state.attempt, committed)
+        except GraderFault as fault:  # the earlier row stands
+            self._attempts.drop(state)
+            return self._stop("failed", f"{state.attempt.id} was not graded again: {fault}")
+        await self._store.mark_regraded(self._launch, state.attempt.id)
+        return self._end(state, row)
+
+    def _end(self, state: AttemptState, row: AttemptRow) -> None:
+        self._attempts.end(state, row)
+        self._source.on_row(row)
+        self._changed.set()

@@ -1,0 +1,88 @@
+"""How often our own faults are retried, and when a node is no longer trusted."""
+
+import errno
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+from mlebench_ray.errors import MlebenchError, NodeFault, SweepFault
+from mlebench_ray.results.tries import Fault, Try
+from mlebench_ray.scheduler.ports import Clock
+from mlebench_ray.text import one_line
+
+# Tries that one launch may lose to each kind of fault before the attempt is `infra_failed`.
+MAX_TRIES: dict[Fault, int] = {"lost_node": 10, "lost_slot": 5, "node": 5, "other": 3, "sweep": 1}
+
+FIRST_COOLDOWN_S = 10
+FIRST_COOLDOWN_IF_REPLACEABLE_S = 10 * 60  # long enough for it to go idle, and for another to boot
+LONGEST_COOLDOWN_S = 30 * 60
+GIVE_UP_AFTER_FAULTS = 5
+_DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EIO)
+
+
+def classify(error: BaseException) -> tuple[Fault, str]:
+    """The fault and its reason. An unexpected error is a bug, which a retry would only repeat."""
+    if not isinstance(error, MlebenchError | OSError | MemoryError | ImportError):
+        return "sweep", one_line(f"mlebench-ray has a bug: {error!r}. Please report it, with Ray's logs.")
+    reason = one_line(error if isinstance(error, MlebenchError) else repr(error))
+    if isinstance(error, SweepFault):
+        return "sweep", reason
+    is_node_fault = isinstance(error, NodeFault | MemoryError | ImportError)
+    return "node" if is_node_fault or getattr(error, "errno", None) in _DISK_ERRORS else "other", reason
+
+
+def may_retry(tries: Sequence[Try], launch: str) -> bool:
+    """A resume is a new launch, and so starts counting anew."""
+    faults: Counter[Fault] = Counter(
+        # When a cloud takes a node back, its slots die before Ray misses it.
+        "lost_node" if record.on_spot and record.fault == "lost_slot" else record.fault
+        for record in tries
+        if record.launch == launch and record.fault
+    )
+    return all(count < MAX_TRIES[fault] for fault, count in faults.items())
+
+
+def lost_a_spot_node(tries: Sequence[Try]) -> bool:
+    """A spot node is shut down before it is gone, so its loss can look like any fault of the node's."""
+    return any(each.on_spot and each.fault in ("lost_node", "lost_slot", "node") for each in tries)
+
+
+class NodeHealth:
+    """From its second fault in a row a node cools down, three times longer after each further one."""
+
+    def __init__(self, clock: Clock, is_replaceable: bool = False) -> None:
+        self._clock = clock
+        self._first_cooldown_s = FIRST_COOLDOWN_IF_REPLACEABLE_S if is_replaceable else FIRST_COOLDOWN_S
+        self._faults: Counter[str] = Counter()
+        self._cools_until: dict[str, float] = {}
+        self._faults_since_success = 0
+        self._last_fault_at = clock.now()
+        self.last_problem = ""
+
+    def note_fault(self, node_id: str, problem: str, began: datetime | None = None) -> None:
+        """Give the time a try `began` if the cause may be one event that hits many nodes, and then passes."""
+        self.last_problem = problem
+        if node_id in self.cooling_down():  # its other slots failed at the same time
+            return
+        self._faults[node_id] += 1
+        is_same_event = began is not None and began < self._last_fault_at and self._faults_since_success > 0
+        if not is_same_event:
+            self._faults_since_success += 1
+            self._last_fault_at = self._clock.now()
+        if self._faults[node_id] > 1:
+            cooldown_s = min(self._first_cooldown_s * 3 ** (self._faults[node_id] - 2), LONGEST_COOLDOWN_S)
+            self._cools_until[node_id] = self._clock.monotonic() + cooldown_s
+
+    def note_success(self, node_id: str) -> None:
+        self._faults.pop(node_id, None)
+        self._faults_since_success = 0
+
+    def cooling_down(self) -> frozenset[str]:
+        now = self._clock.monotonic()
+        return frozenset(node for node, until in self._cools_until.items() if now < until)
+
+    def all_keep_failing(self, node_ids: Iterable[str]) -> bool:
+        """Whether nothing has worked anywhere for long, and all these nodes have failed twice."""
+        if self._faults_since_success < GIVE_UP_AFTER_FAULTS:
+            return False
+        return min((self._faults[node] for node in node_ids), default=0) > 1

@@ -1,0 +1,110 @@
+"""Builds the rows of `attempts` and `snapshots`."""
+
+from collections.abc import Sequence
+from typing import TypeVar
+
+from mlebench_ray.grading.report import GradingReport
+from mlebench_ray.plan.configuration import Attempt
+from mlebench_ray.results.manifest import CompetitionRecord
+from mlebench_ray.results.rows import AttemptRow, Grade, SnapshotRow, Status
+from mlebench_ray.results.tries import SavedSnapshot, Try
+
+Number = TypeVar("Number", int, float)
+
+
+def attempt_row(
+    attempt: Attempt, competition: CompetitionRecord, status: Status, shown: Try, tries: Sequence[Try]
+) -> AttemptRow:
+    """Without a grade. `shown` is the try that the row is about."""
+    configuration = attempt.configuration
+    others = [record for record in tries if record.number != shown.number]
+    return AttemptRow(
+        attempt_id=attempt.id,
+        config_id=configuration.id,
+        agent=configuration.agent,
+        model=configuration.model,
+        competition_id=attempt.competition_id,
+        seed=attempt.seed,
+        status=status,
+        tries=len(others) + 1,
+        try_number=shown.number,
+        exit_code=shown.exit_code,
+        gold_threshold=competition.thresholds.gold,
+        silver_threshold=competition.thresholds.silver,
+        bronze_threshold=competition.thresholds.bronze,
+        median_threshold=competition.thresholds.median,
+        is_lower_better=competition.is_lower_better,
+        leaderboard=competition.leaderboard,
+        data_verified=competition.data_verified,
+        has_description=competition.has_description,
+        cpus=configuration.cpus,
+        gpus=configuration.gpus,
+        time_limit_s=configuration.time_limit_s,
+        step_limit=configuration.step_limit,
+        edition=configuration.edition,
+        obfuscated=configuration.obfuscated,
+        network=configuration.network,
+        memory=shown.memory,
+        gpu_ids=shown.gpu_ids,
+        gpu_model=shown.gpu_model,
+        node_id=shown.node_id,
+        sandbox=shown.sandbox,
+        started_at=shown.started_at,
+        finished_at=shown.finished_at,
+        agent_seconds=shown.agent_seconds,
+        reserved_seconds=shown.reserved_seconds,
+        peak_memory_bytes=shown.peak_memory_bytes,
+        validations=shown.validations,
+        snapshots=len(shown.snapshots),
+        notes=shown.notes,
+        input_tokens=shown.input_tokens,
+        cached_tokens=shown.cached_tokens,
+        output_tokens=shown.output_tokens,
+        cost_usd=shown.cost_usd,
+        lost_seconds=sum(record.reserved_seconds for record in others),
+        lost_input_tokens=_known_sum([record.input_tokens for record in others]),
+        lost_output_tokens=_known_sum([record.output_tokens for record in others]),
+        lost_cost_usd=_known_sum([record.cost_usd for record in others]),
+    )
+
+
+def snapshot_row(
+    attempt: Attempt, record: Try, snapshot: SavedSnapshot, report: GradingReport
+) -> SnapshotRow:
+    row = SnapshotRow(
+        attempt_id=attempt.id,
+        config_id=attempt.configuration.id,
+        agent=attempt.configuration.agent,
+        model=attempt.configuration.model,
+        competition_id=attempt.competition_id,
+        seed=attempt.seed,
+        try_number=record.number,
+        snapshot=snapshot.snapshot,
+        elapsed_s=snapshot.elapsed_s,
+        input_tokens=snapshot.input_tokens,
+        cached_tokens=snapshot.cached_tokens,
+        output_tokens=snapshot.output_tokens,
+        cost_usd=snapshot.cost_usd,
+    )
+    add_grade(row, report)
+    return row
+
+
+def add_grade(row: Grade, report: GradingReport) -> None:
+    row.score = report.score
+    row.submission_exists = report.submission_exists
+    row.valid_submission = report.valid_submission
+    row.above_median = report.above_median
+    row.bronze_medal = report.bronze_medal
+    row.silver_medal = report.silver_medal
+    row.gold_medal = report.gold_medal
+    row.any_medal = report.any_medal
+    row.reason = report.reason
+    row.percentile = report.percentile
+    row.rank = report.rank
+
+
+def _known_sum(amounts: list[Number | None]) -> Number | None:
+    """Null if there are none, or if any is unknown."""
+    known = [amount for amount in amounts if amount is not None]
+    return sum(known) if known and len(known) == len(amounts) else None

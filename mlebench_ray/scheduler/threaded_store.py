@@ -1,0 +1,78 @@
+"""The `SweepStore` of a real sweep: its folder, called from threads."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from mlebench_ray.errors import StoreFault
+from mlebench_ray.plan.configuration import Attempt
+from mlebench_ray.results.folder import SweepFolder
+from mlebench_ray.results.progress import CANCEL
+from mlebench_ray.results.resume import Remaining, find_remaining
+from mlebench_ray.results.rows import AttemptRow, SnapshotRow
+from mlebench_ray.results.tries import Try
+from mlebench_ray.store import Store
+
+THREADS = 32
+CANCEL_POLL_S = 1
+
+Result = TypeVar("Result")
+
+
+class ThreadedStore:
+    def __init__(self, folder: SweepFolder) -> None:
+        self._folder = folder
+        # A call can wait for half an hour, so none may take a thread of asyncio's own few.
+        self._threads = ThreadPoolExecutor(THREADS)
+
+    async def remaining(self, attempts: Sequence[Attempt]) -> Remaining:
+        return await self._call(lambda: find_remaining(self._folder, attempts))
+
+    async def all_tries(self) -> list[Try]:
+        return await self._call(self._folder.tries.all)
+
+    async def tries(self, attempt_id: str) -> list[Try]:
+        return await self._call(lambda: self._folder.tries.of(attempt_id))
+
+    async def committed(self, attempt_id: str) -> Try | None:
+        return await self._call(lambda: self._folder.tries.committed(attempt_id))
+
+    async def claim(self, record: Try) -> bool:
+        return await self._call(lambda: self._folder.tries.claim(record))
+
+    async def mark_lost(self, record: Try) -> None:
+        await self._call(lambda: self._folder.tries.mark_lost(record))
+
+    async def grant(self, record: Try, usd: float) -> None:
+        await self._call(lambda: self._folder.tries.grant(record, usd))
+
+    async def granted(self, record: Try) -> float:
+        return await self._call(lambda: self._folder.tries.granted(record))
+
+    async def write_row(self, row: AttemptRow) -> None:
+        await self._call(lambda: self._folder.attempts.supersede(row.attempt_id, [row]))
+
+    async def snapshot_rows(self, attempt_id: str) -> list[SnapshotRow]:
+        return await self._call(lambda: self._folder.snapshots.rows_of(attempt_id))
+
+    async def write_snapshot_rows(self, attempt_id: str, rows: list[SnapshotRow], archive: bool) -> None:
+        table = self._folder.snapshots
+        await self._call(lambda: (table.supersede if archive else table.write)(attempt_id, rows))
+
+    async def mark_regraded(self, launch: str, attempt_id: str) -> None:
+        await self._call(lambda: self._folder.store.write(f"regraded/{launch}/{attempt_id}", b""))
+
+    async def regraded(self, launch: str) -> set[str]:
+        return set(await self._call(lambda: self._folder.store.list(f"regraded/{launch}")))
+
+    async def cancel_requested(self) -> None:
+        while True:
+            with contextlib.suppress(StoreFault):
+                if await asyncio.to_thread(Store(self._folder.store.url).exists, CANCEL):
+                    return
+            await asyncio.sleep(CANCEL_POLL_S)
+
+    def _call(self, work: Callable[[], Result]) -> asyncio.Future[Result]:
+        return asyncio.wrap_future(self._threads.submit(work))

@@ -1,0 +1,266 @@
+"""One try of an attempt inside a slot: stage, run, save, commit."""
+
+import contextlib
+import logging
+import signal
+import threading
+import time
+import uuid
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Protocol
+
+from mlebench_ray.attempt.outcome import Outcome, Snapshot, Spend
+from mlebench_ray.attempt.request import AttemptRequest
+from mlebench_ray.attempt.run import run_attempt
+from mlebench_ray.catalog.agents import Agent
+from mlebench_ray.datasets.node_cache.staging import prefetch, staged
+from mlebench_ray.datasets.sources.assets import instructions
+from mlebench_ray.errors import GraderFault, InfraFault, MlebenchError, NodeFault, StoreFault, SweepFault
+from mlebench_ray.results.folder import SweepFolder
+from mlebench_ray.results.manifest import MANIFEST
+from mlebench_ray.results.rows import UNFINISHED
+from mlebench_ray.results.tries import SavedSnapshot, Try
+from mlebench_ray.sandbox.choice import choose_sandbox
+from mlebench_ray.scheduler.budget import CAP_REACHED, MIN_GRANT_USD
+from mlebench_ray.scheduler.ports import Assignment, GradingRequest, Priority
+from mlebench_ray.scheduler.retries import classify
+from mlebench_ray.scheduler.settings import VALIDATION_RETRY_S, CompetitionRef, Settings
+from mlebench_ray.store import Store
+
+SHUTDOWN_WAIT_S = 3
+OBFUSCATED_ID = "competition"
+_KILLED = {code for number in (signal.SIGTERM, signal.SIGKILL) for code in (128 + number, -number)}
+
+log = logging.getLogger(__name__)
+
+
+class SchedulerLink(Protocol):
+    """The methods of `Scheduler` that a try calls. Each raises `InfraFault` if no scheduler answers."""
+
+    def started(self, record: Try) -> CompetitionRef | None: ...
+    def snapshots_saved(self, record: Try) -> None:
+        """Never fails: what no scheduler hears of is graded from the commit."""
+
+    def spent(self, record: Try) -> float: ...
+    def validate(self, request: GradingRequest) -> str | None: ...
+
+
+@dataclass(frozen=True)
+class Reservation:
+    gpu_ids: list[str]
+    share_of_memory: int  # the cap where the configuration names none
+
+
+class Worker:
+    def __init__(
+        self,
+        settings: Settings,
+        reservation: Reservation,
+        assignment: Assignment,
+        scheduler: SchedulerLink,
+        stop: threading.Event,
+        since: float,
+    ) -> None:
+        """The try counts as holding the reservation `since` that time on the monotonic clock."""
+        self._settings, self._assignment, self._reservation = settings, assignment, reservation
+        self._scheduler, self._stop, self._since = scheduler, stop, since
+        self._folder = settings.folder()
+        self._memory = assignment.attempt.configuration.memory or reservation.share_of_memory
+        self._record = assignment.record.model_copy()
+        self._record.gpu_ids, self._record.memory = reservation.gpu_ids, self._memory
+        self._artifacts = self._folder.artifacts(self._record.attempt_id, self._record.number)
+        self._changing = threading.Lock()
+        self._writing = threading.Lock()
+        self._messenger = ThreadPoolExecutor(1)
+        self._told_usd, self._granted_usd = -1.0, 0.0
+        self._is_unanswered = False  # whether the latest validation never reached a grader
+        self._awaits_grant = False
+
+    def run(self) -> Try:
+        try:
+            self._note_outcome(self._run_agent())
+        except Exception as error:
+            self._note_error(error)
+        if self._record.status == "agent_error" and self._record.exit_code in _KILLED:
+            # A machine that shuts down kills the agent first and us next; that is no result.
+            time.sleep(SHUTDOWN_WAIT_S)
+        with self._writing:
+            record = self._current()
+            if record.status not in UNFINISHED:
+                self._folder.tries.commit(record)
+            self._folder.tries.update(record)
+        return record
+
+    def renew_record(self) -> None:
+        """If the node is lost, this is how much the try is known to have spent."""
+        with self._writing, contextlib.suppress(StoreFault):
+            if (record := self._current()).status is None:
+                SweepFolder(self._settings.out).tries.update(record)
+
+    def _run_agent(self) -> Outcome:
+        attempt, settings, data = self._assignment.attempt, self._settings, self._settings.data()
+        configuration, reference = attempt.configuration, self._assignment.competition
+        if self._folder.store.is_local and not self._folder.store.exists(MANIFEST):
+            raise SweepFault(
+                f"A worker cannot see --out {settings.out}; use a bucket or a shared file system."
+            )
+        self._folder.tries.update(self._current())  # a node that cannot write must not find out a day later
+        if configuration.model:
+            self._on_spend(Spend())  # for a first grant, while the controller is known to be there
+        folder = self._folder.input_folder(configuration.agent_sha256, "agent")
+        agent = Agent(**self._assignment.agent_settings, folder=folder)
+        competition = self._folder.competition(reference.id, reference.record)
+        try:
+            sandbox = choose_sandbox(settings.sandbox, agent)
+        except MlebenchError as error:
+            raise NodeFault(error) from error
+        with self._editing() as record:
+            record.sandbox = sandbox
+        obfuscated = configuration.obfuscated
+        with staged(competition, data, configuration.edition, self._stop, obfuscated=obfuscated) as public:
+            reference.require_same_data(competition, data)
+            request = AttemptRequest(
+                agent=agent,
+                competition_id=OBFUSCATED_ID if obfuscated else competition.id,
+                seed=attempt.seed,
+                data=public,
+                instructions=instructions(competition, data, obfuscated=obfuscated),
+                sandbox=sandbox,
+                allow_privileged=settings.allow_privileged,
+                cpus=configuration.cpus,
+                memory_bytes=self._memory,
+                gpu_ids=self._reservation.gpu_ids,
+                time_limit_s=configuration.time_limit_s,
+                step_limit=configuration.step_limit,
+                snapshot_every_s=settings.snapshot_every_s,
+                models=configuration.model_terms,
+                network=configuration.network,
+                allowed_hosts=configuration.allowed_hosts,
+                secrets=settings.secrets,
+                hidden=[Path(store.url) for store in (data, self._folder.store) if store.is_local],
+            )
+            outcome = run_attempt(
+                request,
+                self._artifacts,
+                validate=self._validate,
+                on_snapshot=self._on_snapshot,
+                on_start=self._on_start,
+                on_spend=self._on_spend,
+                allowance=self._allowance if settings.max_sweep_cost_usd else None,
+                stop=self._stop,
+            )
+        if not outcome.submission_saved and outcome.status not in ("cancelled", "out_of_memory"):
+            if self._is_unanswered:
+                raise InfraFault("The validator was out of reach, and the agent then submitted nothing.")
+            if self._awaits_grant:
+                raise InfraFault("A model call waited for the controller, and the agent submitted nothing.")
+        return outcome
+
+    @contextlib.contextmanager
+    def _editing(self) -> Iterator[Try]:
+        with self._changing:
+            yield self._record
+
+    def _current(self) -> Try:
+        with self._editing() as record:
+            record.reserved_seconds = time.monotonic() - self._since
+            return record.model_copy()
+
+    def _note_outcome(self, outcome: Outcome) -> None:
+        self._note_spend(outcome)
+        with self._editing() as record:
+            record.status, record.exit_code = outcome.status, outcome.exit_code
+            record.started_at, record.finished_at = outcome.started_at, outcome.finished_at
+            record.agent_seconds = outcome.agent_seconds
+            record.submission_saved = outcome.submission_saved
+            record.submission_problem = outcome.submission_problem
+            record.gpu_model = outcome.gpu_model
+            record.validations = outcome.validations
+            record.peak_memory_bytes = outcome.peak_memory_bytes
+            record.notes = outcome.notes
+            if outcome.status == "cancelled" and not self._stop.is_set():
+                record.reason = CAP_REACHED
+
+    def _note_error(self, error: Exception) -> None:
+        with self._editing() as record:
+            if self._stop.is_set():
+                record.status = "cancelled"
+            else:
+                log.error("Try %s of %s failed", record.number, record.attempt_id, exc_info=error)
+                record.status, (record.fault, record.reason) = "infra_failed", classify(error)
+
+    def _note_spend(self, spend: Spend) -> None:
+        with self._editing() as record:
+            record.input_tokens, record.cached_tokens = spend.input_tokens, spend.cached_tokens
+            record.output_tokens = spend.output_tokens
+            record.cost_usd, record.charged_usd = spend.cost_usd, spend.charged_usd
+
+    def _on_start(self) -> None:
+        with self._editing() as record:
+            record.started_at = datetime.now(UTC)
+        threading.Thread(target=self._announce_start, daemon=True).start()
+
+    def _announce_start(self) -> None:
+        self.renew_record()
+        with contextlib.suppress(MlebenchError):  # whoever needs the data will fetch it
+            if upcoming := self._scheduler.started(self._current()):
+                competition = self._folder.competition(upcoming.id, upcoming.record)
+                prefetch(competition, self._settings.data(), upcoming.edition)
+
+    def _on_spend(self, spend: Spend) -> None:
+        self._note_spend(spend)
+        if self._settings.max_sweep_cost_usd:
+            self._messenger.submit(self._tell_spend)
+
+    def _tell_spend(self) -> None:
+        """The answer raises the grant before it runs out, so that calls seldom wait for it."""
+        if (record := self._current()).charged_usd > self._told_usd and record.status is None:
+            with contextlib.suppress(InfraFault):
+                self._granted_usd = max(self._scheduler.spent(record), self._granted_usd)
+                self._told_usd = record.charged_usd
+
+    def _allowance(self, spent_usd: float) -> float:
+        if self._granted_usd - spent_usd < MIN_GRANT_USD / 2:
+            record = self._current()
+            record.charged_usd, self._awaits_grant = spent_usd, True
+            self._granted_usd = max(self._scheduler.spent(record), self._granted_usd)
+            self._awaits_grant = False
+        return self._granted_usd
+
+    def _on_snapshot(self, snapshot: Snapshot) -> None:
+        saved = SavedSnapshot(
+            snapshot=snapshot.index,
+            elapsed_s=snapshot.elapsed_s,
+            key=snapshot.key,
+            input_tokens=snapshot.input_tokens,
+            cached_tokens=snapshot.cached_tokens,
+            output_tokens=snapshot.output_tokens,
+            cost_usd=snapshot.cost_usd,
+        )
+        with self._editing() as record:
+            record.snapshots = [*record.snapshots, saved]
+        self._scheduler.snapshots_saved(self._current())
+
+    def _validate(self, path: Path) -> str | None:
+        key, record = f"validations/{uuid.uuid4().hex}.csv", self._record
+        scratch = Store(self._artifacts.url, VALIDATION_RETRY_S)
+        try:
+            scratch.upload(path, key)
+            reason = self._scheduler.validate(
+                GradingRequest(
+                    Priority.VALIDATION, self._assignment.competition, record.attempt_id, record.number, key
+                )
+            )
+        except InfraFault as fault:
+            # A file can be what breaks a grader, so that earns no second try.
+            self._is_unanswered = not isinstance(fault, GraderFault)
+            raise
+        finally:
+            with contextlib.suppress(StoreFault):
+                scratch.delete(key)
+        self._is_unanswered = False
+        return reason

@@ -1,0 +1,103 @@
+"""What must hold in every run, whatever failed when. None of it asks the scheduler."""
+
+from collections import Counter, defaultdict
+
+from mlebench_ray.artifact_keys import SUBMISSION_KEY
+from mlebench_ray.results.rows import UNFINISHED
+from tests.scheduler.simulation.graders import score_of
+
+MOST_ROWS_AFTER_CANCEL = 4  # of a regrade, as the manual says
+
+
+class Checks:
+    """A check made during the run only notes what is wrong, since its caller may swallow an error."""
+
+    def __init__(self, world):
+        self._world = world
+        self.problems = []
+        self.workers = defaultdict(list)  # by attempt
+        self.spent_usd = 0.0
+        self._lost = set()
+        self._committed_at = {}
+        self._rows_after_cancel = None
+
+    def _require(self, holds, problem):
+        if not holds:
+            self.problems.append(f"At {self._world.loop.time():.1f} s: {problem}")
+
+    def controller_started(self):
+        self._rows_after_cancel = None
+
+    def cancel_seen(self):
+        self._rows_after_cancel = 0
+
+    def claiming(self, record):
+        self._world.log("claim", record.attempt_id, record.number, record.slot)
+        # Only a commit that lands between the scheduler's last look and its claim may be missed.
+        if committed_at := self._committed_at.get(record.attempt_id):
+            could_see_from = max(committed_at, self._world.folder.down_until + 1)
+            is_race = self._world.loop.time() < could_see_from + 4 * self._world.scenario.store_latency_s
+            self._require(is_race, f"{record.attempt_id} is tried again, though it has a result.")
+
+    def committed(self, record):
+        self._committed_at.setdefault(record.attempt_id, self._world.loop.time())
+
+    def try_started(self, worker):
+        record, earlier = worker.record, self.workers[worker.record.attempt_id]
+        self._world.log("try", *worker.key)
+        self._require(all(each.key != worker.key for each in earlier), f"{worker.key} ran twice.")
+        self._require(all(each.is_hit for each in earlier), f"{worker.key} retries the agent's own result.")
+        bugs = [each for each in earlier if each.result and each.record.fault == "sweep"]
+        is_repeated = any(each.record.launch == record.launch and each.key not in self._lost for each in bugs)
+        self._require(not is_repeated, f"{worker.key} retries a bug.")
+        earlier.append(worker)
+
+    def spending(self, usd):
+        self.spent_usd += usd
+        cap_usd = self._world.cap_usd
+        self._require(not cap_usd or self.spent_usd <= cap_usd + 1e-6, "The sweep's cap is overrun.")
+
+    def marked_lost(self, record):
+        self._lost.add((record.attempt_id, record.number))
+
+    def record_renewed(self, key):
+        if key in self._lost:
+            self._require(self._world.folder.tries.read(*key).status, f"It is forgotten that {key} was lost.")
+
+    def row_written(self, row):
+        self._world.log("row", row.attempt_id, row.try_number, row.status, row.score)
+        before = self._world.folder.rows.get(row.attempt_id)
+        if before and before.status not in UNFINISHED:
+            is_same = (before.try_number, before.status) == (row.try_number, row.status)
+            self._require(is_same, f"The result of {row.attempt_id} was replaced.")
+        if self._world.is_regrading and self._rows_after_cancel is not None:
+            self._rows_after_cancel += 1
+            self._require(self._rows_after_cancel <= MOST_ROWS_AFTER_CANCEL, "A cancelled regrade goes on.")
+
+    def controller_ended(self, progress):
+        world = self._world
+        self._require(not world.cluster.slots, f"Slots are left: {list(world.cluster.slots)}.")
+        self._require(not world.controller.graders.alive, "Graders are left.")
+        self._require(not progress.active and not progress.waiting, "Attempts are left in the progress.")
+        if progress.state == "finished":
+            statuses = Counter(row.status for row in world.folder.rows.values())
+            self._require(progress.statuses == statuses, f"It reports {progress.statuses}, not {statuses}.")
+            self._require(progress.ended == progress.total == len(world.attempts), "Attempts have no row.")
+
+    def at_the_end(self):
+        world, folder = self._world, self._world.folder
+        self._require(not world.cluster.slots, f"Slots are left: {list(world.cluster.slots)}.")
+        self._require(folder.rows.keys() == world.attempts.keys(), "Not every attempt has a row.")
+        for attempt_id, row in folder.rows.items():
+            self._check_row(row, world.attempts[attempt_id], folder.tries.committed(attempt_id))
+
+    def _check_row(self, row, attempt, committed):
+        key, version = (attempt.id, committed.number), self._world.grader_version
+        (truth,) = [worker.record for worker in self.workers[attempt.id] if worker.key == key]
+        score = score_of(*key, SUBMISSION_KEY if truth.submission_saved else None, version)
+        found = (row.competition_id, row.seed, row.try_number, row.status, row.score, row.cost_usd)
+        right = (attempt.competition_id, attempt.seed, truth.number, truth.status, score, truth.cost_usd)
+        self._require(found == right, f"The row is {found}, not {right}.")
+        scores = [each.score for each in self._world.folder.snapshots.get(attempt.id, [])]
+        right_scores = [score_of(*key, each.key, version) for each in truth.snapshots]
+        self._require(scores == right_scores, f"The snapshots of {attempt.id} are not those of its result.")

@@ -1,0 +1,192 @@
+"""Nodes and slots as Ray behaves: a request may wait, and a node that is cut off works on unheard."""
+
+import asyncio
+import itertools
+from dataclasses import dataclass, field
+
+from mlebench_ray.scheduler.nodes import MARKET_LABEL, Node
+from mlebench_ray.scheduler.ports import Placement, SlotLost, SlotUnreachable
+from tests.scheduler.simulation.worker import Worker
+
+WATCH_EVERY_S = 5
+
+
+@dataclass(eq=False)
+class Machine:
+    node: Node
+    free_cpus: float
+    is_broken: bool = False
+    is_cut_off: bool = False
+    slots: list = field(default_factory=list)
+    cached: list = field(default_factory=list)  # competitions, the latest last
+
+
+@dataclass(eq=False)
+class Slot:
+    name: str
+    resources: object
+    on_demand_only: bool
+    avoided_nodes: frozenset
+    cap_usd: float | None
+    machine: Machine | None = None
+    worker: Worker | None = None
+    is_ready: bool = False
+    is_cancelled: bool = False
+    is_retired: bool = False
+    is_dead: bool = False  # to Ray; on a node that is cut off, its worker goes on
+    changed: asyncio.Event = field(default_factory=asyncio.Event)
+
+    @property
+    def is_busy(self):
+        return self.worker is not None and not self.worker.task.done()
+
+    @property
+    def is_reachable(self):
+        return not self.is_dead and not (self.machine and self.machine.is_cut_off)
+
+    def notify(self):
+        self.changed.set()
+        self.changed = asyncio.Event()
+
+
+class Cluster:
+    """It is the scheduler's `Slots` and `Nodes`."""
+
+    def __init__(self, world):
+        self._world = world
+        self._numbers = itertools.count()
+        self.machines, self.slots, self._pending = {}, {}, {}
+        self.requested = self.withdrawn = 0
+
+    def add_node(self, cpus, is_spot=False):
+        name = f"node-{next(self._numbers)}"
+        node = Node(name, {"CPU": cpus}, {MARKET_LABEL: "spot"} if is_spot else {}, host=name)
+        self.machines[name] = machine = Machine(node, cpus)
+        self._place([machine])
+        return machine
+
+    def lose_node(self, machine):
+        if self.machines.pop(machine.node.name, None):
+            for slot in list(machine.slots):
+                self.crash(slot)
+
+    def set_cut_off(self, machine, is_cut_off):
+        machine.is_cut_off = is_cut_off
+        for slot in machine.slots:
+            slot.notify()
+        self._place([machine])
+
+    def crash(self, slot):
+        if slot.worker:
+            slot.worker.is_hit = True
+        self.kill(slot.name)
+
+    async def live(self):
+        await asyncio.sleep(0.01)
+        return [machine.node for machine in self.machines.values()]
+
+    async def next_poll(self):
+        await asyncio.sleep(self._world.scenario.poll_s)
+
+    async def existing(self):
+        return list(self.slots)
+
+    def request(self, resources, on_demand_only, avoided_nodes):
+        self.requested += 1
+        name = f"slot-{next(self._numbers)}"
+        slot = Slot(name, resources, on_demand_only, avoided_nodes, self._world.cap_usd)
+        self.slots[name] = self._pending[name] = slot
+        self._place(machine for machine in self.machines.values() if machine.free_cpus)
+        return name
+
+    async def placement(self, name):
+        slot = self.slots.get(name)
+        await asyncio.sleep(0.01)
+        while slot and not slot.is_dead and not (slot.is_ready and slot.is_reachable):
+            await slot.changed.wait()
+        if not slot or slot.is_dead:
+            raise SlotLost("lost_slot", "Killed.", slot and slot.machine and slot.machine.node.name)
+        return Placement(slot.machine.node.name, set(slot.machine.cached))
+
+    async def run(self, name, assignment):
+        slot = self.slots.get(name)
+        await asyncio.sleep(0.01)
+        while slot and slot.is_reachable:
+            key = (assignment.record.attempt_id, assignment.record.number)
+            if not slot.worker or slot.worker.key != key:
+                assert not slot.is_busy, "a slot was given a second try at once"
+                slot.worker = Worker(self._world, slot, assignment)
+                slot.worker.task.add_done_callback(lambda _: slot.notify())
+            if slot.worker.result:
+                return slot.worker.result.model_copy()
+            if not slot.is_busy:
+                raise SlotLost("lost_slot", "It cannot write to the store.")
+            await slot.changed.wait()
+        if not slot or slot.is_dead:
+            raise SlotLost("lost_slot", "Killed.")
+        await asyncio.sleep(10)
+        raise SlotUnreachable
+
+    def cancel(self, name):
+        if (slot := self.slots.get(name)) and slot.is_reachable:
+            slot.is_cancelled = True
+            if slot.worker:
+                slot.worker.stop()
+
+    def retire(self, name):
+        if slot := self.slots.get(name):
+            slot.is_retired = True
+
+    def kill(self, name):
+        if not (slot := self.slots.pop(name, None)):
+            return
+        slot.is_dead = True
+        slot.notify()
+        if self._pending.pop(name, None):
+            self.withdrawn += 1
+            return
+        self.withdrawn += not slot.is_ready
+        if slot.worker and not slot.machine.is_cut_off:
+            slot.worker.task.cancel()
+        slot.machine.slots.remove(slot)
+        slot.machine.free_cpus += slot.resources.cpus
+        self._place([slot.machine])
+
+    async def watch(self):
+        """What each slot does by itself while its sweep has no controller."""
+        while self.slots and not self._world.has_controller:
+            await asyncio.sleep(WATCH_EVERY_S)
+            for slot in [slot for slot in self.slots.values() if slot.is_ready]:
+                if self._world.has_controller:
+                    break
+                if not slot.is_busy:
+                    self.kill(slot.name)
+                elif self._world.folder.cancel.is_set():
+                    slot.worker.stop()
+            if not any(slot.machine for slot in self.slots.values()):
+                return
+
+    def _place(self, machines):
+        for machine in machines:
+            for slot in list(self._pending.values()):
+                if not machine.free_cpus:
+                    break
+                if self._fits(slot, machine):
+                    del self._pending[slot.name]
+                    slot.machine = machine
+                    machine.slots.append(slot)
+                    machine.free_cpus -= slot.resources.cpus
+                    self._world.loop.call_later(self._world.random.uniform(0.5, 3), self._start, slot)
+            if not self._pending:
+                return
+
+    def _fits(self, slot, machine):
+        is_allowed = machine.node.name in self.machines and machine.node.name not in slot.avoided_nodes
+        is_wanted = not (slot.on_demand_only and machine.node.is_spot)
+        return (
+            is_allowed and is_wanted and not machine.is_cut_off and machine.free_cpus >= slot.resources.cpus
+        )
+
+    def _start(self, slot):
+        slot.is_ready = True
+        slot.notify()
