@@ -3,6 +3,7 @@
 import contextlib
 import threading
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from mlebench_ray.attempt import contract
@@ -50,13 +51,17 @@ def run_attempt(
     """
     restore_priority()
     try:
-        provisions = _provide(request, stop)
+        check_privileges(request.agent, request.sandbox, request.allow_privileged)
+        provisions = BACKENDS[request.sandbox].provide(request.agent, stop)
         with open_workspace() as workspace:
             egress = Egress(request, workspace.private, on_spend, stop, allowance)
-            attempt = _Attempt(request, provisions, artifacts, workspace, egress, validate, on_snapshot)
+            validator = Validator(validate, workspace.private)
+            attempt = _Attempt(request, provisions, artifacts, workspace, egress, validator, on_snapshot)
             return attempt.run(on_start, stop)
     except Stopped:
         return Clock().outcome("cancelled", None)
+    except UsageError as error:
+        raise SweepFault(error) from error
     except OSError as error:
         raise NodeFault(f"The attempt failed on this machine: {one_line(error)}; check its disk.") from error
     except (MemoryError, RuntimeError) as error:
@@ -66,35 +71,19 @@ def run_attempt(
         raise NodeFault(f"This machine is overloaded ({cause}); lower --max-concurrent.") from error
 
 
-def _provide(request: AttemptRequest, stop: threading.Event) -> Provisions:
-    try:
-        check_privileges(request.agent, request.sandbox, request.allow_privileged)
-        return BACKENDS[request.sandbox].provide(request.agent, stop)
-    except UsageError as error:
-        raise SweepFault(error) from error
-
-
+@dataclass
 class _Attempt:
-    def __init__(
-        self,
-        request: AttemptRequest,
-        provisions: Provisions,
-        artifacts: Store,
-        workspace: Workspace,
-        egress: Egress,
-        validate: Callable[[Path], str | None],
-        on_snapshot: Callable[[Snapshot], None],
-    ) -> None:
-        self.request = request
-        self.provisions = provisions
-        self.artifacts = artifacts
-        self.workspace = workspace
-        self.on_snapshot = on_snapshot
-        self.egress = egress
-        self.secrets = egress.values_to_redact
-        self.gpus = find_gpus(request.gpu_ids)
-        self.log = AgentLog(artifacts, self.secrets)
-        self.validator = Validator(validate, workspace.private)
+    request: AttemptRequest
+    provisions: Provisions
+    artifacts: Store
+    workspace: Workspace
+    egress: Egress
+    validator: Validator
+    on_snapshot: Callable[[Snapshot], None]
+
+    def __post_init__(self) -> None:
+        self.gpus = find_gpus(self.request.gpu_ids)
+        self.log = AgentLog(self.artifacts, self.egress.values_to_redact)
         self.snapshots: Snapshotter | None = None
 
     def run(self, on_start: Callable[[], None], stop: threading.Event) -> Outcome:
@@ -162,7 +151,7 @@ class _Attempt:
         if disk.filled_by_agent and outcome.status == "completed":
             outcome.status = "agent_error"  # the same verdict whether or not we stopped it in time
         crowded = disk.must_stop or disk.was_full
-        collected = collect(self.workspace, self.artifacts, self.secrets, free_space=crowded)
+        collected = collect(self.workspace, self.artifacts, self.egress.values_to_redact, free_space=crowded)
         self.log.upload()
         self.egress.save(self.artifacts)
         outcome.submission_saved = collected.submission_saved

@@ -2,12 +2,10 @@
 
 import contextlib
 import os
-import shutil
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO
 
@@ -27,22 +25,12 @@ _REMOVE = 'rm -rf -- "$@" || { chmod -R u+rwX -- "$@"; rm -rf -- "$@"; }'
 _REMOVE_WITH_RETRIES = f"for pause in 1 5 30 0; do {_REMOVE} && break; sleep $pause; done"
 
 
-@dataclass(frozen=True)
 class Workspace:
-    root: Path
-
-    @property
-    def home(self) -> Path:
-        return self.root / "home"
-
-    @property
-    def tmp(self) -> Path:
-        return self.root / "tmp"
-
-    @property
-    def private(self) -> Path:
-        """Out of the agent's reach."""
-        return self.root / "private"
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.home = root / "home"
+        self.tmp = root / "tmp"
+        self.private = root / "private"  # out of the agent's reach
 
     def keep_only(self, files: Iterable[Path]) -> None:
         """Delete all else that the agent wrote, and wait until the space is free."""
@@ -100,21 +88,11 @@ def _await_free_space(parent: Path) -> None:
 
 def _remove(root: Path, lock: IO[str]) -> None:
     if not disk.holds(root, _QUICK_TO_REMOVE):
-        with contextlib.suppress(RecursionError):  # the count misses what lies below a very long path
-            shutil.rmtree(root, ignore_errors=True)
+        _remove_now([root])
     if root.exists():
         with contextlib.suppress(OSError):
             root = root.rename(root.with_name(root.name.removesuffix(".removing") + ".removing"))
-        subprocess.run(
-            ["/bin/sh", "-c", f"( {_REMOVE} ) &", "sh", root],
-            pass_fds=[lock.fileno()],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            env={"PATH": os.defpath},
-            start_new_session=True,
-            check=False,
-        )
+        _shell(f"( {_REMOVE} ) &", root, pass_fds=[lock.fileno()])
 
 
 def _remove_now(paths: list[Path]) -> None:
@@ -123,5 +101,17 @@ def _remove_now(paths: list[Path]) -> None:
             if path.is_symlink() or not path.is_dir():  # chmod would follow a link that it is given
                 path.unlink()
             else:
-                command = ["/bin/sh", "-c", _REMOVE, "sh", str(path)]
-                subprocess.run(command, capture_output=True, env={"PATH": os.defpath}, check=False)
+                _shell(_REMOVE, path)
+
+
+def _shell(script: str, path: Path, pass_fds: Sequence[int] = ()) -> None:
+    subprocess.run(
+        ["/bin/sh", "-c", script, "sh", path],
+        pass_fds=pass_fds,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        env={"PATH": os.defpath},
+        start_new_session=True,
+        check=False,
+    )

@@ -1,5 +1,6 @@
 """Checks this machine or, where there is a cluster, every live node of it."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import TYPE_CHECKING
@@ -82,20 +83,13 @@ def _ask(node: Node, data_dir: str | None, out: str | None) -> list[MachineCheck
 
     environment = NodeEnvironment.of_launcher(is_embedded=False)
     gpus, runs_attempts = node.resources.get("GPU", 0), bool(node.resources.get("CPU"))
-    arguments = (environment, _title(node), data_dir, out, gpus, runs_attempts)
+    check = partial(check_machine, _title(node), data_dir, out, gpus, runs_attempts)
     try:
-        return on_node(node, _check_there, *arguments)
+        return on_node(node, _check_there, environment, check)
     except MlebenchError as error:
         return [MachineCheck(node=_title(node), check="ray", level="problem", detail=str(error))]
 
 
-def _check_there(
-    environment: "NodeEnvironment",
-    node: str,
-    data_dir: str | None,
-    out: str | None,
-    gpus: float,
-    runs_attempts: bool,
-) -> list[MachineCheck]:
-    environment.apply()
-    return check_machine(node, data_dir, out, gpus, runs_attempts)
+def _check_there(variables: "NodeEnvironment", check: Callable[[], list[MachineCheck]]) -> list[MachineCheck]:
+    variables.apply()
+    return check()

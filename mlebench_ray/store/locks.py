@@ -18,29 +18,25 @@ Choice = TypeVar("Choice")
 @contextlib.contextmanager
 def locked(path: Path, *, shared: bool = False, waiting: Callable[[], None] = lambda: None) -> Iterator[None]:
     """Hold the lock at `path`. `waiting` is called while another holds it, and may raise to give up."""
-    while (descriptor := _acquire(path, shared)) is None:
-        waiting()
-        time.sleep(POLL_S)
-    try:
+    with contextlib.ExitStack() as stack:
+        while not try_lock(stack, path, shared=shared):
+            waiting()
+            time.sleep(POLL_S)
         yield
-    finally:
-        if not shared:
-            with contextlib.suppress(OSError):
-                path.unlink()
-        os.close(descriptor)
 
 
-def try_lock(stack: contextlib.ExitStack, path: Path) -> bool:
+def try_lock(stack: contextlib.ExitStack, path: Path, *, shared: bool = False) -> bool:
     """Hold the lock until `stack` closes, if nobody else does."""
-
-    def give_up() -> None:
-        raise BlockingIOError
-
-    try:
-        stack.enter_context(locked(path, waiting=give_up))
-    except BlockingIOError:
-        return False
-    return True
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+    with contextlib.ExitStack() as opened, contextlib.suppress(FileNotFoundError):
+        opened.callback(os.close, descriptor)
+        # The last holder may have removed the file that we opened.
+        if try_lock_file(descriptor, shared=shared) and os.path.samestat(os.fstat(descriptor), path.stat()):
+            stack.enter_context(opened.pop_all())
+            if not shared:
+                stack.callback(_remove, path)
+            return True
+    return False
 
 
 def try_lock_file(file: IO[Any] | int, *, shared: bool = False) -> bool:
@@ -86,18 +82,9 @@ def _live_claims(pool: Path) -> Iterator[Any]:
             if is_locked(file):
                 yield json.load(file)
             else:
-                path.unlink()
+                _remove(path)
 
 
-def _acquire(path: Path, shared: bool) -> int | None:
-    descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
-    with contextlib.ExitStack() as on_failure:
-        on_failure.callback(os.close, descriptor)
-        with contextlib.suppress(FileNotFoundError):
-            # The last holder may have removed the file that we opened.
-            if try_lock_file(descriptor, shared=shared) and os.path.samestat(
-                os.fstat(descriptor), path.stat()
-            ):
-                on_failure.pop_all()
-                return descriptor
-    return None
+def _remove(path: Path) -> None:
+    with contextlib.suppress(OSError):
+        path.unlink()

@@ -45,14 +45,12 @@ class AgentLog:
             os.close(writer)
             draining.join(timeout=10)
 
-    def upload(self) -> None:
-        self._upload_to(self._artifacts)
-
     def _upload_if_possible(self) -> None:
         with contextlib.suppress(StoreFault):
-            self._upload_to(Store(self._artifacts.url))  # no retries: the next turn comes soon
+            self.upload(retry=False)  # the next turn comes soon
 
-    def _upload_to(self, store: Store) -> None:
+    def upload(self, *, retry: bool = True) -> None:
+        store = self._artifacts if retry else Store(self._artifacts.url)
         with self._lock:
             if (total := self._total) == self._uploaded:
                 return

@@ -41,11 +41,8 @@ def collect(workspace: Workspace, artifacts: Store, secrets: Sequence[str], *, f
     home.chmod(0o700)
     collected = Collected()
     uploads = {}
-    try:
+    with contextlib.suppress(FileNotFoundError, NotADirectoryError):
         collected.submission_problem = _submission_problem(home)
-    except (FileNotFoundError, NotADirectoryError):
-        pass
-    else:
         if collected.submission_problem is None:
             collected.submission_saved = True
             uploads[SUBMISSION_KEY] = home / SUBMISSION_KEY
@@ -64,11 +61,8 @@ def collect(workspace: Workspace, artifacts: Store, secrets: Sequence[str], *, f
         with _redacted(uploads[key], redactor, workspace.private) as path:
             artifacts.upload(path, key)
 
-    pool = ThreadPoolExecutor(PARALLEL_UPLOADS)
-    try:
-        list(pool.map(save, uploads))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    with ThreadPoolExecutor(PARALLEL_UPLOADS) as pool:
+        list(pool.map(save, uploads))  # a failure cancels those that have not begun
     return collected
 
 

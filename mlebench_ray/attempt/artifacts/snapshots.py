@@ -8,6 +8,7 @@ import signal
 import stat
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
@@ -19,7 +20,7 @@ from mlebench_ray.plan.spec import MAX_SNAPSHOTS
 from mlebench_ray.store import Store
 from mlebench_ray.units import MIB
 
-SETTLE_S = 1.0  # a file must have rested this long, or for half the interval if that is less
+SETTLE_S = 1.0  # a file must be unchanged for this long, or for half the interval if that is less
 RETRY_S = 0.2
 
 
@@ -27,31 +28,25 @@ class HalfWritten(Exception):
     pass
 
 
+@dataclass
 class Snapshotter:
-    def __init__(
-        self,
-        workspace: Workspace,
-        artifacts: Store,
-        every_s: float,
-        elapsed_s: Callable[[], float],
-        on_snapshot: Callable[[Snapshot], None],
-        spend: Callable[[], Spend] = Spend,
-    ) -> None:
+    workspace: Workspace
+    artifacts: Store
+    every_s: float
+    elapsed_s: Callable[[], float]
+    on_snapshot: Callable[[Snapshot], None]
+    spend: Callable[[], Spend]
+
+    def __post_init__(self) -> None:
         self.failures = 0
         self.count = 0
-        self._home = workspace.home
-        self._copy = workspace.private / "snapshot.csv"
-        self._artifacts = artifacts
-        self._every_s = every_s
-        self._elapsed_s = elapsed_s
-        self._on_snapshot = on_snapshot
-        self._spend = spend
+        self._copy = self.workspace.private / "snapshot.csv"
         self._stamp: tuple[int, ...] | None = None
         self._digest: bytes | None = None
         self._retrying = False
 
     def pause_s(self) -> float:
-        until_next = self._every_s - self._elapsed_s() % self._every_s
+        until_next = self.every_s - self.elapsed_s() % self.every_s
         return min(RETRY_S, until_next) if self._retrying else until_next
 
     def step(self) -> None:
@@ -67,22 +62,22 @@ class Snapshotter:
             self._copy.unlink(missing_ok=True)
 
     def _take(self) -> None:
-        with _open_submission(self._home) as file:
+        with _open_submission(self.workspace.home) as file:
             if file is None or (stamp := _stamp(before := os.fstat(file.fileno()))) == self._stamp:
                 return
-            rested_s = abs(time.time() - before.st_ctime)
-            if rested_s < min(SETTLE_S, self._every_s / 2) or _has_writer(file):
+            unchanged_s = abs(time.time() - before.st_ctime)
+            if unchanged_s < min(SETTLE_S, self.every_s / 2) or _has_writer(file):
                 raise HalfWritten
-            elapsed_s, spend = self._elapsed_s(), self._spend()
+            elapsed_s, spend = self.elapsed_s(), self.spend()
             digest = _copy(file, self._copy, before.st_size)
             if _stamp(os.fstat(file.fileno())) != stamp:
                 raise HalfWritten
         if digest != self._digest:
             key = f"snapshots/{self.count:04}.csv"
             snapshot = Snapshot(index=self.count, elapsed_s=elapsed_s, key=key, **spend.model_dump())
-            self._artifacts.upload(self._copy, snapshot.key)
+            self.artifacts.upload(self._copy, snapshot.key)
             self.count += 1
-            self._on_snapshot(snapshot)
+            self.on_snapshot(snapshot)
         self._stamp, self._digest = stamp, digest
 
 
@@ -111,7 +106,7 @@ def _has_writer(file: BinaryIO) -> bool:
         fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
         fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_UNLCK)
     except OSError as error:
-        # Any other refusal means that leases are not offered here, which leaves the resting time.
+        # Any other refusal means that leases are not offered here, which leaves SETTLE_S.
         return isinstance(error, BlockingIOError)
     return False
 

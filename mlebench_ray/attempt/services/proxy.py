@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import socket
+from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from dataclasses import asdict, dataclass
 from http import HTTPStatus
@@ -75,7 +76,7 @@ class Proxy:
         self._may_reach = may_reach
         self._ports = ports
         self._refusals = 0
-        self._refused_hosts: list[str] = []
+        self._refused_hosts: Counter[str] = Counter()
         self._pace = Pace()
         self._visits: set[asyncio.Task[None]] = set()
 
@@ -86,11 +87,8 @@ class Proxy:
     def environment(self, port: int) -> dict[str, str]:
         url = f"http://127.0.0.1:{port}"
         variables = {"http_proxy": url, "https_proxy": url, "no_proxy": _NO_PROXY}
-        return (
-            variables
-            | {name.upper(): value for name, value in variables.items()}
-            | {"NODE_USE_ENV_PROXY": "1"}
-        )
+        upper_case = {name.upper(): value for name, value in variables.items()}
+        return variables | upper_case | {"NODE_USE_ENV_PROXY": "1"}
 
     def notes(self) -> list[str]:
         refused = f"Connections refused or failed: {self._refusals}, to {', '.join(self._refused_hosts)}."
@@ -172,12 +170,8 @@ class Proxy:
     async def _refuse(self, writer: asyncio.StreamWriter, visit: Visit, refusal: Refused) -> None:
         visit.refused = str(refusal)
         self._refusals += 1
-        if (
-            visit.host
-            and visit.host not in self._refused_hosts
-            and len(self._refused_hosts) < MAX_HOSTS_NOTED
-        ):
-            self._refused_hosts.append(visit.host)
+        if visit.host and len(self._refused_hosts) < MAX_HOSTS_NOTED:
+            self._refused_hosts[visit.host] += 1
         await self._pace.before_refusal()
         body = f"The sandbox's proxy did not connect: {refusal}.\n".encode()
         head = f"HTTP/1.1 {refusal.status.value} {refusal.status.phrase}\r\nContent-Length: {len(body)}\r\n"

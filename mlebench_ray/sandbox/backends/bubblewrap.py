@@ -18,7 +18,7 @@ from mlebench_ray.sandbox.backends import isolation
 from mlebench_ray.sandbox.backends.base import Backend
 from mlebench_ray.sandbox.backends.isolation import HOME, OURS
 from mlebench_ray.sandbox.backends.launcher_client import launch
-from mlebench_ray.sandbox.protocol import Gpu, Sandbox, SandboxSpec, View
+from mlebench_ray.sandbox.protocol import Gpu, Sandbox, SandboxSpec
 from mlebench_ray.sandbox.software import interpreter
 from mlebench_ray.text import one_line
 from mlebench_ray.units import GIB
@@ -71,7 +71,7 @@ class BubblewrapBackend(Backend):
             files[OURS / "bin"] = spec.private / "bin"
             with launch(
                 spec,
-                _view(spec),
+                isolation.view(spec, interpreter.environment(OURS / "bin")),
                 wrapper=[program, *_namespaces(as_root), *_file_system(spec, files), "--"],
                 script=isolation.LAUNCHER,
                 uid=uid,
@@ -109,11 +109,6 @@ def _verify_environments(sandbox: Sandbox, spec: SandboxSpec) -> None:
                     f"{(source / 'bin' / 'python').resolve()} does not start in a sandbox "
                     f"({one_line(output)[:300]}); use a Python from `uv python install`."
                 )
-
-
-def _view(spec: SandboxSpec) -> View:
-    environment = interpreter.environment(OURS / "bin") | isolation.variables(spec)
-    return View(HOME, HOME / "data", {}, {inside: inside for inside in spec.mounts}, environment)
 
 
 def _namespaces(as_root: bool) -> list[str]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from mlebench_ray.errors import NodeFault
 from mlebench_ray.locations import runtime_folder
 from mlebench_ray.sandbox.backends import access
 from mlebench_ray.sandbox.backends.launcher_client import SCRIPT
-from mlebench_ray.sandbox.protocol import Sandbox, SandboxSpec
+from mlebench_ray.sandbox.protocol import Sandbox, SandboxSpec, View
 from mlebench_ray.store.locks import claim
 from mlebench_ray.text import one_line
 
@@ -40,14 +41,12 @@ def agent_user(spec: SandboxSpec) -> Iterator[int | None]:
         yield uid
 
 
-def variables(spec: SandboxSpec) -> dict[str, str]:
-    return {
-        "HOME": str(HOME),
-        "USER": USER,
-        "TMPDIR": "/tmp",
-        # CUDA counts only the device nodes that it can open.
-        "CUDA_VISIBLE_DEVICES": ",".join(map(str, range(len(spec.gpus)))),
-    }
+def view(spec: SandboxSpec, defaults: Mapping[str, str], python: str = sys.executable) -> View:
+    # CUDA counts only the device nodes that it can open, and a privileged agent can open all.
+    gpus = [gpu.uuid or gpu.id for gpu in spec.gpus] if spec.privileged else map(str, range(len(spec.gpus)))
+    fixed = {"HOME": str(HOME), "USER": USER, "TMPDIR": "/tmp", "CUDA_VISIBLE_DEVICES": ",".join(gpus)}
+    mounts = {inside: inside for inside in spec.mounts}
+    return View(HOME, HOME / "data", {}, mounts, {**defaults, **fixed}, python)
 
 
 def writable_mounts(spec: SandboxSpec) -> dict[Path, Path]:

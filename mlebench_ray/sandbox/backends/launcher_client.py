@@ -69,28 +69,23 @@ def launch(
         yield sandbox
 
 
-def last_words(process: "subprocess.Popen[bytes]") -> str:
+def _last_error(process: "subprocess.Popen[bytes]") -> str:
     with contextlib.suppress(subprocess.TimeoutExpired):
         if errors := process.communicate(timeout=5)[1].strip():
             return one_line(errors.splitlines()[-1].decode(errors="replace"))
     return "its first process was killed"
 
 
+@dataclasses.dataclass
 class LaunchedSandbox:
-    def __init__(
-        self,
-        process: "subprocess.Popen[bytes]",
-        control: socket.socket,
-        tree: ProcessTree,
-        view: View,
-        cgroup: Cgroup | None,
-    ) -> None:
-        self.view = view
+    process: "subprocess.Popen[bytes]"
+    control: socket.socket
+    tree: ProcessTree
+    view: View
+    cgroup: Cgroup | None
+
+    def __post_init__(self) -> None:
         self.out_of_memory = False
-        self._process = process
-        self._control = control
-        self._tree = tree
-        self._cgroup = cgroup
         self._received_fds: list[int] = []
         self._exit_code: int | None = None
 
@@ -105,16 +100,16 @@ class LaunchedSandbox:
             self._send([spec.output_fd, *sockets], **setup, ports=list(spec.ports), cores=list(spec.cores))
         self.view = dataclasses.replace(self.view, ports=self._reply().ports)
         shm_fd = self._received_fds[0] if self._received_fds else None
-        self._memory = MemoryWatch(self._tree, spec.memory_bytes, shm_fd, len(spec.cores))
-        if self._cgroup:
-            self._cgroup.adopt(self.processes())
+        self._memory = MemoryWatch(self.tree, spec.memory_bytes, shm_fd, len(spec.cores))
+        if self.cgroup:
+            self.cgroup.adopt(self.processes())
 
     @property
     def peak_memory_bytes(self) -> int:
         return self._memory.peak
 
     def processes(self) -> list[int]:
-        return list(self._tree.parents())
+        return list(self.tree.parents())
 
     def check(self, command: Sequence[str]) -> tuple[int, str]:
         self._send(verb="check", command=list(command), environment=dict(self.view.environment))
@@ -128,7 +123,7 @@ class LaunchedSandbox:
         deadline = time.monotonic() + timeout_s
         while self._exit_code is None:
             ended = self._has_message(min(self._memory.pause_s, deadline - time.monotonic()))
-            if not self.out_of_memory and self._passed_the_cap():
+            if not self.out_of_memory and (self._memory.is_over() or self._cgroup_has_killed()):
                 self.out_of_memory = True
                 self.kill()
             if ended:
@@ -145,19 +140,19 @@ class LaunchedSandbox:
 
     def close(self) -> None:
         with contextlib.suppress(OSError):
-            self._control.shutdown(socket.SHUT_RDWR)
+            self.control.shutdown(socket.SHUT_RDWR)
         try:
-            self._process.communicate(timeout=5)
+            self.process.communicate(timeout=5)
         except subprocess.TimeoutExpired:
-            self._tree.kill()
+            self.tree.kill()
             with contextlib.suppress(subprocess.TimeoutExpired):
-                self._process.communicate(timeout=REPLY_TIMEOUT_S)
+                self.process.communicate(timeout=REPLY_TIMEOUT_S)
         if self._exit_code is None:
-            self._tree.kill()
+            self.tree.kill()
         for descriptor in self._received_fds:
             os.close(descriptor)
 
-    def killed_at_the_cap(self) -> bool:
+    def was_oom_killed(self) -> bool:
         """Asked once an agent has failed: whether the kernel enforced the cap."""
         return self._cgroup_has_killed()
 
@@ -166,30 +161,27 @@ class LaunchedSandbox:
             code = self._reply().exit_code
         except NodeFault:
             # At the cap, the kernel may pick the launcher. That is still the agent's doing.
-            if not (self.out_of_memory or self.killed_at_the_cap()):
+            if not (self.out_of_memory or self.was_oom_killed()):
                 raise
             self.out_of_memory = True
-            self._tree.kill()
+            self.tree.kill()
             return 128 + signal.SIGKILL
         if code and not self.out_of_memory:
-            self.out_of_memory = self.killed_at_the_cap()
+            self.out_of_memory = self.was_oom_killed()
         return code
 
     def _cgroup_has_killed(self) -> bool:
-        return bool(self._cgroup and self._cgroup.has_killed())
-
-    def _passed_the_cap(self) -> bool:
-        return self._memory.is_over() or self._cgroup_has_killed()
+        return bool(self.cgroup and self.cgroup.has_killed())
 
     def _send(self, descriptors: Sequence[int] = (), /, **order: object) -> None:
         # If the launcher has gone, the next reply says why.
         with contextlib.suppress(ConnectionError):
             rights = [(socket.SOL_SOCKET, socket.SCM_RIGHTS, array.array("i", descriptors))]
-            self._control.sendmsg([json.dumps(order).encode()], rights, socket.MSG_NOSIGNAL)
+            self.control.sendmsg([json.dumps(order).encode()], rights, socket.MSG_NOSIGNAL)
 
     def _has_message(self, timeout_s: float) -> bool:
         poller = select.poll()
-        poller.register(self._control, select.POLLIN)
+        poller.register(self.control, select.POLLIN)
         return bool(poller.poll(max(timeout_s, 0) * 1000))
 
     def _reply(self) -> _Reply:
@@ -198,12 +190,12 @@ class LaunchedSandbox:
                 f"The sandbox gave no answer in {REPLY_TIMEOUT_S} s; check this machine's health."
             )
         try:
-            message, descriptors, _, _ = socket.recv_fds(self._control, launcher.MAX_MESSAGE_BYTES, 1)
+            message, descriptors, _, _ = socket.recv_fds(self.control, launcher.MAX_MESSAGE_BYTES, 1)
         except ConnectionResetError:
             return self._reply()  # it left an order unread, and its last message may still be waiting
         self._received_fds += descriptors
         if not message:
-            cause = last_words(self._process)
+            cause = _last_error(self.process)
             raise NodeFault(f"The sandbox failed ({cause}); run `mlebench-ray doctor` there.")
         try:
             return _Reply.model_validate_json(message)

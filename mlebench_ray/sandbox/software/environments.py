@@ -49,10 +49,6 @@ class Environment:
     folder: Path  # a virtual environment that works at any path
     interpreter: Path  # the real program that its `python` links to
 
-    @property
-    def prefix(self) -> Path:
-        return self.interpreter.parents[1]
-
 
 def ensure_environment(recipe: EnvironmentSpec, source: Path, stop: threading.Event) -> Environment:
     """`source` is the folder in which the requirements may name files."""

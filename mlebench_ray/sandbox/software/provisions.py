@@ -32,7 +32,7 @@ class Provisions:
     @property
     def mounts(self) -> dict[Path, Path]:
         mounts = {inside: environment.folder for inside, environment in self.environments.items()}
-        prefixes = {environment.prefix for environment in self.environments.values()}
+        prefixes = {environment.interpreter.parents[1] for environment in self.environments.values()}
         return mounts | {prefix: prefix for prefix in prefixes if prefix not in _ALWAYS_MOUNTED}
 
     def furnish(self, home: Path) -> None:

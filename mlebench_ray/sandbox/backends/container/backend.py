@@ -21,7 +21,6 @@ from mlebench_ray.sandbox.backends.container.command import CONTROL, SOCKET, cre
 from mlebench_ray.sandbox.backends.container.engine import cause_in, find_engine
 from mlebench_ray.sandbox.backends.container.image_files import check_volumes, copy_from_image
 from mlebench_ray.sandbox.backends.container.lifetime import Container, reserve_container
-from mlebench_ray.sandbox.backends.isolation import HOME
 from mlebench_ray.sandbox.backends.launcher_client import REPLY_TIMEOUT_S, LaunchedSandbox
 from mlebench_ray.sandbox.limits.tree import ProcessTree
 from mlebench_ray.sandbox.protocol import Sandbox, SandboxSpec, View
@@ -62,15 +61,16 @@ class ContainerBackend(Backend):
 
     @contextlib.contextmanager
     def open(self, spec: SandboxSpec) -> Iterator[Sandbox]:
-        with create_container(spec) as created:
-            start = [created.container.engine.program, "start", "--attach", created.container.name]
-            with (
-                connected(start, created.control_folder) as (process, control, tree),
-                contextlib.closing(_ContainerSandbox(process, control, tree, created, spec)) as sandbox,
-            ):
-                sandbox.set_up(spec, isolated=True, uid=created.uid, max_tasks=created.max_tasks)
-                isolation.verify_access(sandbox, [sandbox.view.data])
-                yield sandbox
+        with contextlib.ExitStack() as stack:
+            created = stack.enter_context(create_container(spec))
+            container = created.container
+            start = [container.engine.program, "start", "--attach", container.name]
+            process, control, tree = stack.enter_context(connected(start, created.control_folder))
+            sandbox = _ContainerSandbox(process, control, tree, created.view, None, container, spec)
+            stack.callback(sandbox.close)
+            sandbox.set_up(spec, isolated=True, uid=created.uid, max_tasks=created.max_tasks)
+            isolation.verify_access(sandbox, [sandbox.view.data])
+            yield sandbox
 
 
 CONTAINER = ContainerBackend()
@@ -96,7 +96,9 @@ def create_container(spec: SandboxSpec) -> Iterator[Created]:
             container.create(*create_arguments(engine, spec, spec.image.name, own))
             # For a uid that we share, this limit would count Ray's processes too. The engine's still holds.
             max_tasks = isolation.max_tasks(spec) if own_uid else None
-            yield Created(container, _view(spec, settings.get("Env") or []), own[CONTROL], uid, max_tasks)
+            of_image = dict(entry.partition("=")[::2] for entry in settings.get("Env") or ())
+            view = isolation.view(spec, {"PATH": SYSTEM_PATH, **VARIABLES, **of_image}, "python3")
+            yield Created(container, view, own[CONTROL], uid, max_tasks)
 
 
 @contextlib.contextmanager
@@ -125,35 +127,19 @@ def connected(
         yield process, control, ProcessTree(pid, older)
 
 
+@dataclass
 class _ContainerSandbox(LaunchedSandbox):
-    def __init__(
-        self,
-        process: "subprocess.Popen[bytes]",
-        control: socket.socket,
-        tree: ProcessTree,
-        created: Created,
-        spec: SandboxSpec,
-    ) -> None:
-        super().__init__(process, control, tree, created.view, cgroup=None)
-        self._container = created.container
-        self._cap = spec.memory_bytes
+    container: Container
+    spec: SandboxSpec
 
-    def killed_at_the_cap(self) -> bool:
+    def was_oom_killed(self) -> bool:
         """The engine's limit may act before our watch does. It says so once the container has ended."""
-        if self.peak_memory_bytes < self._cap / 2:
+        if self.peak_memory_bytes < self.spec.memory_bytes / 2:
             return False  # an engine says the same of a victim of a shortage on the whole machine
         with contextlib.suppress(subprocess.TimeoutExpired, NodeFault):  # a failed agent gets no second try
-            self._process.wait(REPLY_TIMEOUT_S)
-            return self._container.was_killed_for_memory()
+            self.process.wait(REPLY_TIMEOUT_S)
+            return self.container.was_killed_for_memory()
         return False
-
-
-def _view(spec: SandboxSpec, declared: Sequence[str]) -> View:
-    of_image = dict(entry.partition("=")[::2] for entry in declared)
-    environment = {"PATH": SYSTEM_PATH, **VARIABLES, **of_image, **isolation.variables(spec)}
-    if spec.privileged:  # every device node is in sight
-        environment["CUDA_VISIBLE_DEVICES"] = ",".join(gpu.uuid or gpu.id for gpu in spec.gpus)
-    return View(HOME, HOME / "data", {}, {inside: inside for inside in spec.mounts}, environment, "python3")
 
 
 @contextlib.contextmanager

@@ -16,6 +16,7 @@ from mlebench_ray.text import one_line
 VARIABLE = "MLEBENCH_RAY_ENGINE"
 CALL_TIMEOUT_S = 600
 _INFO_TIMEOUT_S = 60
+_CURE = "check the container engine"
 _ERROR = re.compile(r"(docker: )?Error\b")
 _ADVICE = re.compile(r"Usage:|(Run|See) '")
 
@@ -23,19 +24,31 @@ _ADVICE = re.compile(r"Usage:|(Run|See) '")
 @dataclass(frozen=True)
 class Engine:
     program: str
-    is_podman: bool
-    is_rootless: bool
+    is_podman: bool = False
+    is_rootless: bool = False
 
-    def call(self, *arguments: str | Path) -> str:
-        return _call(self.program, *arguments, timeout_s=CALL_TIMEOUT_S)
+    def call(self, *arguments: str | Path, timeout_s: float | None = None) -> str:
+        name = f"`{Path(self.program).name} {arguments[0]}`"
+        try:
+            done = subprocess.run(
+                [self.program, *arguments],
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                errors="replace",
+                timeout=timeout_s or CALL_TIMEOUT_S,
+                check=False,
+            )
+        except subprocess.TimeoutExpired as error:
+            raise NodeFault(f"{name} gave no answer in {error.timeout:g} s; {_CURE}.") from error
+        if done.returncode:
+            raise NodeFault(f"{name} failed ({cause_in(done.stderr)}); {_CURE}.")
+        return done.stdout
 
     def inspect(self, kind: str, name: str) -> dict[str, Any]:
         try:
             return json.loads(self.call(kind, "inspect", name))[0]
         except (ValueError, LookupError) as error:
-            raise NodeFault(
-                f"The description of {name} is unreadable; check the container engine."
-            ) from error
+            raise NodeFault(f"The description of {name} is unreadable; {_CURE}.") from error
 
     def image_id(self, name: str) -> str | None:
         try:
@@ -62,7 +75,7 @@ def find_engine() -> Engine:
 
 @functools.cache
 def _describe(program: str) -> Engine:
-    answer = _call(program, "info", "--format", "{{json .}}", timeout_s=_INFO_TIMEOUT_S)
+    answer = Engine(program).call("info", "--format", "{{json .}}", timeout_s=_INFO_TIMEOUT_S)
     try:
         facts = json.loads(answer)
         if "host" in facts:  # by the answer, since `docker` may be Podman under another name
@@ -80,22 +93,3 @@ def cause_in(errors: str) -> str:
     """The line that says what went wrong: warnings come before it, and advice and summaries after."""
     lines = [line for line in errors.splitlines() if line.strip() and not _ADVICE.match(line)]
     return one_line(next(filter(_ERROR.match, lines), lines[-1] if lines else "it gave no reason"))
-
-
-def _call(program: str, *arguments: str | Path, timeout_s: float) -> str:
-    name = f"`{Path(program).name} {arguments[0]}`"
-    try:
-        done = subprocess.run(
-            [program, *arguments],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=timeout_s,
-            check=False,
-        )
-    except subprocess.TimeoutExpired as error:
-        raise NodeFault(f"{name} gave no answer in {timeout_s} s; check the container engine.") from error
-    if done.returncode:
-        raise NodeFault(f"{name} failed ({cause_in(done.stderr)}); check the container engine.")
-    return done.stdout
