@@ -18,7 +18,7 @@ KEPT_FOLDERS = ("submission", "code", "logs")
 _HERE = Path(__file__).parent
 
 
-def furnish(home: Path, request: AttemptRequest) -> None:
+def populate_home(home: Path, request: AttemptRequest) -> None:
     for name in KEPT_FOLDERS:
         (home / name).mkdir()
     _copy_agent(request.agent.folder.resolve(), home / "agent", {path.resolve() for path in request.hidden})
@@ -46,11 +46,11 @@ def command(request: AttemptRequest, view: View) -> list[str]:
 
 
 def environment(
-    request: AttemptRequest, view: View, cores: int, secrets: Mapping[str, str], ways_out: Mapping[str, str]
+    request: AttemptRequest, view: View, cores: int, secrets: Mapping[str, str], egress: Mapping[str, str]
 ) -> dict[str, str]:
     """An agent's own variables override the defaults, but not the terms of the attempt.
 
-    `ways_out` leads to the gateway and the proxy, and fills in a secret such as OPENAI_API_KEY.
+    `egress` leads to the gateway and the proxy, and fills in a secret such as OPENAI_API_KEY.
     """
     terms = {
         "COMPETITION_ID": request.competition_id,
@@ -64,8 +64,8 @@ def environment(
         "VALIDATION_URL": f"http://localhost:{view.ports[VALIDATOR_PORT]}/validate",
     }
     threads = dict.fromkeys(THREAD_VARIABLES, str(cores))
-    own = request.agent.environment({**ways_out, **secrets})
-    return {**view.environment, **threads, **own, **ways_out, **terms}
+    own = request.agent.environment({**egress, **secrets})
+    return {**view.environment, **threads, **own, **egress, **terms}
 
 
 def _step_limit(request: AttemptRequest) -> int:

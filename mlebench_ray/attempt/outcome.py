@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import AwareDatetime, BaseModel
 
-Status = Literal["completed", "agent_error", "timeout", "out_of_memory", "budget_exhausted", "cancelled"]
+AgentStatus = Literal["completed", "agent_error", "timeout", "out_of_memory", "budget_exhausted", "cancelled"]
 
 
 class Spend(BaseModel):
@@ -28,7 +28,7 @@ class Spend(BaseModel):
 
 
 class Outcome(Spend):
-    status: Status
+    status: AgentStatus
     exit_code: int | None  # 128 + n for signal n; None if it was cancelled before it began
     started_at: AwareDatetime
     finished_at: AwareDatetime

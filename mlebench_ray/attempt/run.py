@@ -16,7 +16,7 @@ from mlebench_ray.attempt.periodic import periodically
 from mlebench_ray.attempt.request import AttemptRequest
 from mlebench_ray.attempt.services.egress import Egress
 from mlebench_ray.attempt.services.validator import Validator
-from mlebench_ray.attempt.supervise import Clock, supervise
+from mlebench_ray.attempt.supervise import Timer, supervise
 from mlebench_ray.attempt.workspace import Workspace, open_workspace
 from mlebench_ray.errors import NodeFault, StoreFault, SweepFault, UsageError
 from mlebench_ray.locations import runtime_folder
@@ -59,7 +59,7 @@ def run_attempt(
             attempt = _Attempt(request, provisions, artifacts, workspace, egress, validator, on_snapshot)
             return attempt.run(on_start, stop)
     except Stopped:
-        return Clock().outcome("cancelled", None)
+        return Timer().outcome("cancelled", None)
     except UsageError as error:
         raise SweepFault(error) from error
     except OSError as error:
@@ -88,24 +88,24 @@ class _Attempt:
 
     def run(self, on_start: Callable[[], None], stop: threading.Event) -> Outcome:
         request = self.request
-        contract.furnish(self.workspace.home, request)
-        self.provisions.furnish(self.workspace.home)
+        contract.populate_home(self.workspace.home, request)
+        self.provisions.populate_home(self.workspace.home)
         try:
             with contextlib.ExitStack() as stack:
                 cores = stack.enter_context(reserve_cores(request.cpus))
                 sandbox = self._open_sandbox(stack, cores)
                 view, secrets = self.provisions.view(sandbox.view), self.egress.agents_secrets
-                ways_out = self.egress.environment(view.ports)
-                environment = contract.environment(request, view, len(cores), secrets, ways_out)
+                egress = self.egress.environment(view.ports)
+                environment = contract.environment(request, view, len(cores), secrets, egress)
                 if stop.is_set():
-                    return Clock().outcome("cancelled", None)
+                    return Timer().outcome("cancelled", None)
                 disk = DiskWatch(self.workspace.root, sandbox.processes)
                 stack.enter_context(periodically(disk.check, lambda: CHECK_EVERY_S))
                 on_start()
-                clock = Clock()
+                timer = Timer()
                 sandbox.start(contract.command(request, sandbox.view), environment)
-                self._begin_snapshots(stack, clock)
-                outcome = supervise(sandbox, clock, request.time_limit_s, disk, stop, self.egress.ending)
+                self._begin_snapshots(stack, timer)
+                outcome = supervise(sandbox, timer, request.time_limit_s, disk, stop, self.egress.ending)
                 self.egress.note_end(outcome.status)
                 outcome.peak_memory_bytes = sandbox.peak_memory_bytes
         except NodeFault:
@@ -139,10 +139,10 @@ class _Attempt:
         contract.write_instructions(workspace.home, request, sandbox.view, len(cores), self.gpus)
         return sandbox
 
-    def _begin_snapshots(self, stack: contextlib.ExitStack, clock: Clock) -> None:
+    def _begin_snapshots(self, stack: contextlib.ExitStack, timer: Timer) -> None:
         if every_s := self.request.snapshot_every_s:
             self.snapshots = Snapshotter(
-                self.workspace, self.artifacts, every_s, clock.elapsed_s, self.on_snapshot, self.egress.spend
+                self.workspace, self.artifacts, every_s, timer.elapsed_s, self.on_snapshot, self.egress.spend
             )
             stack.enter_context(periodically(self.snapshots.step, self.snapshots.pause_s))
 
@@ -150,15 +150,15 @@ class _Attempt:
         disk.check(final=True)
         if disk.filled_by_agent and outcome.status == "completed":
             outcome.status = "agent_error"  # the same verdict whether or not we stopped it in time
-        crowded = disk.must_stop or disk.was_full
-        collected = collect(self.workspace, self.artifacts, self.egress.values_to_redact, free_space=crowded)
+        low_disk = disk.must_stop or disk.was_full
+        collected = collect(self.workspace, self.artifacts, self.egress.values_to_redact, free_space=low_disk)
         self.log.upload()
         self.egress.save(self.artifacts)
         outcome.submission_saved = collected.submission_saved
         outcome.submission_problem = collected.submission_problem
         if disk.filled_by_agent:
             outcome.notes.append("The agent filled the node's disk.")
-        elif crowded:
+        elif low_disk:
             note = "The node's disk was full for a time, through no fault of the agent."
             _blame_node(outcome, disk.fault(), note)
         try:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
 from mlebench_ray.attempt.disk import DiskWatch
-from mlebench_ray.attempt.outcome import Outcome, Status
+from mlebench_ray.attempt.outcome import AgentStatus, Outcome
 from mlebench_ray.errors import NodeFault
 from mlebench_ray.sandbox.limits.memory import kernel_kills
 from mlebench_ray.sandbox.protocol import Sandbox
@@ -20,7 +20,7 @@ _TICK_S = 0.1
 _KILLED = 128 + signal.SIGKILL
 
 
-class Clock:
+class Timer:
     """The agent's own time, from now on."""
 
     def __init__(self) -> None:
@@ -30,7 +30,7 @@ class Clock:
     def elapsed_s(self) -> float:
         return time.monotonic() - self._zero
 
-    def outcome(self, status: Status, exit_code: int | None) -> Outcome:
+    def outcome(self, status: AgentStatus, exit_code: int | None) -> Outcome:
         seconds = self.elapsed_s()
         return Outcome(
             status=status,
@@ -43,34 +43,34 @@ class Clock:
 
 def supervise(
     sandbox: Sandbox,
-    clock: Clock,
+    timer: Timer,
     time_limit_s: float,
     disk: DiskWatch,
     stop: threading.Event,
-    ending: Callable[[], Status | None],
+    ending: Callable[[], AgentStatus | None],
 ) -> Outcome:
     """`ending` gives a status once the model gateway needs the agent stopped."""
     recent_kills = deque([kernel_kills()], maxlen=100)
-    while (code := sandbox.wait(min(_TICK_S, time_limit_s - clock.elapsed_s()))) is None:
+    while (code := sandbox.wait(min(_TICK_S, time_limit_s - timer.elapsed_s()))) is None:
         recent_kills.append(kernel_kills())
         if sandbox.out_of_memory:
-            return clock.outcome("out_of_memory", _kill(sandbox))
+            return timer.outcome("out_of_memory", _kill(sandbox))
         if disk.must_stop:
-            return clock.outcome("agent_error", _kill(sandbox))
+            return timer.outcome("agent_error", _kill(sandbox))
         if status := ending():
-            return clock.outcome(status, _terminate(sandbox, GRACE_S))
-        if clock.elapsed_s() >= time_limit_s:
-            return clock.outcome("timeout", _terminate(sandbox, GRACE_S))
+            return timer.outcome(status, _terminate(sandbox, GRACE_S))
+        if timer.elapsed_s() >= time_limit_s:
+            return timer.outcome("timeout", _terminate(sandbox, GRACE_S))
         if stop.is_set():
-            return clock.outcome("cancelled", _terminate(sandbox, CANCEL_GRACE_S))
+            return timer.outcome("cancelled", _terminate(sandbox, CANCEL_GRACE_S))
     if sandbox.out_of_memory:
-        return clock.outcome("out_of_memory", code)
+        return timer.outcome("out_of_memory", code)
     if code == _KILLED and kernel_kills() > recent_kills[0]:
         raise NodeFault(
             "The machine ran out of memory and killed an agent that was within its cap; "
             "lower --memory or --max-concurrent."
         )
-    return clock.outcome("agent_error" if code else "completed", code)
+    return timer.outcome("agent_error" if code else "completed", code)
 
 
 def _terminate(sandbox: Sandbox, grace_s: float) -> int:

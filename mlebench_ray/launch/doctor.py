@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from mlebench_ray.cluster.connection import connected, is_cluster_available
 from mlebench_ray.errors import MlebenchError, UsageError
-from mlebench_ray.launch.machine_checks import HERE, MachineCheck, Verdict, check_machine, finding
+from mlebench_ray.launch.machine_checks import HERE, MachineCheck, Verdict, check_machine, run_check
 from mlebench_ray.locations import default_data_dir
 from mlebench_ray.plan.configuration import Resources
 from mlebench_ray.scheduler.nodes import HEAD, Capacity, Node
@@ -37,10 +37,10 @@ def _check_cluster(data: Store, is_default: bool, out: str | None) -> list[Machi
     from mlebench_ray.cluster.capacity import read_capacity
 
     capacity = read_capacity()
-    findings = [finding(CLUSTER, "ray", partial(_nodes, capacity))]
+    findings = [run_check(CLUSTER, "ray", partial(_nodes, capacity))]
     usable = {}
     for name, store in {"data-dir": data, **({"out": Store(out)} if out else {})}.items():
-        shared = finding(CLUSTER, name, partial(_shared, f"--{name}", store, capacity))
+        shared = run_check(CLUSTER, name, partial(_shared, f"--{name}", store, capacity))
         if shared.level == "ok":
             usable[name] = store.url
         else:

@@ -38,7 +38,7 @@ class MachineCheck(BaseModel):
     detail: str  # with the cure, unless all is well
 
 
-def finding(node: str, check: str, examine: Callable[[], Verdict]) -> MachineCheck:
+def run_check(node: str, check: str, examine: Callable[[], Verdict]) -> MachineCheck:
     try:
         level, detail = examine()
     except MlebenchError as error:
@@ -49,21 +49,21 @@ def finding(node: str, check: str, examine: Callable[[], Verdict]) -> MachineChe
 def check_machine(
     node: str, data_dir: str | None, out: str | None, offered_gpus: float = 0, runs_attempts: bool = True
 ) -> list[MachineCheck]:
-    for_attempts = [finding(node, "sandbox", _sandbox), finding(node, "gpus", lambda: _gpus(offered_gpus))]
-    for each in for_attempts:
+    needed = [run_check(node, "sandbox", _sandbox), run_check(node, "gpus", lambda: _gpus(offered_gpus))]
+    for each in needed:
         if each.level == "problem" and not runs_attempts:
             each.level = "warning"
-    findings = [*for_attempts, finding(node, "disk", _disk)]
+    findings = [*needed, run_check(node, "disk", _disk)]
     if data_dir:
-        findings.append(finding(node, "data-dir", lambda: _data_dir(Store(data_dir))))
+        findings.append(run_check(node, "data-dir", lambda: _data_dir(Store(data_dir))))
     if out:
-        findings.append(finding(node, "out", lambda: _out(Store(out))))
+        findings.append(run_check(node, "out", lambda: _out(Store(out))))
     return findings
 
 
 def check_credentials() -> list[MachineCheck]:
     """They are needed only where a command is typed, since they travel from there."""
-    return [finding(HERE, "kaggle", _kaggle), finding(HERE, "models", _models)]
+    return [run_check(HERE, "kaggle", _kaggle), run_check(HERE, "models", _models)]
 
 
 def _sandbox() -> Verdict:

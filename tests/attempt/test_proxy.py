@@ -14,7 +14,7 @@ import pytest
 import trustme
 
 from mlebench_ray.attempt.services import egress, proxy
-from mlebench_ray.attempt.services.proxy import Proxy, is_elsewhere_in_public
+from mlebench_ray.attempt.services.proxy import Proxy, is_public_and_remote
 from tests.attempt.helpers import python
 
 WEIGHTS = random.Random(0).randbytes(5_000_000)
@@ -146,7 +146,7 @@ def test_an_agent_with_a_key_of_its_own_and_a_way_out_has_an_unknown_spend(trial
 
 @pytest.mark.parametrize("head", ["GET http://files.test:{}/ HTTP/1.1", "CONNECT files.test:{} HTTP/1.1"])
 def test_a_name_that_resolves_to_an_inner_address_is_refused(connect, web, tmp_path, head):
-    with connect(head.format(web.plain), may_reach=is_elsewhere_in_public) as agent:
+    with connect(head.format(web.plain), may_reach=is_public_and_remote) as agent:
         assert answer(agent).startswith("HTTP/1.1 403 ")
     assert [visit["refused"] for visit in visits(tmp_path)] == ["its address is not a public one"]
     assert (web.resolved, web.seen) == (["files.test"], [])

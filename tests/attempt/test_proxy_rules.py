@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mlebench_ray.attempt.services.proxy_rules import is_public, objection_to
+from mlebench_ray.attempt.services.proxy_rules import is_public, refusal_reason
 from mlebench_ray.plan.hosts import allowed_host
 
 INNER_NETWORKS = [
@@ -46,18 +46,18 @@ def test_what_is_no_plain_address_is_not(text):
     "host", ["kaggle.com", "www.kaggle.com", "API.Kaggle.com.", "ｋaggle。com", "a.b.kaggleusercontent.com"]
 )
 def test_kaggle_is_refused_however_it_is_spelled_or_allowed(host):
-    assert objection_to(host, ()) == objection_to(host, ["com"]) == "Kaggle is closed to agents"
+    assert refusal_reason(host, ()) == refusal_reason(host, ["com"]) == "Kaggle is closed to agents"
 
 
 @pytest.mark.parametrize("host", ["11.0.0.1", "2130706433", "0x7f.1", "0x7f000001", "::1", "a b", "a..b", ""])
 def test_an_address_is_no_name(host):
-    assert "only names" in objection_to(host, ())
+    assert "only names" in refusal_reason(host, ())
 
 
 def test_an_allowed_host_takes_in_its_subdomains_and_no_lookalike():
     hosts = ["pypi.org", "files.PyPI.org", "notpypi.org", "pypi.org.other.test", "notkaggle.com"]
-    assert [objection_to(host, ["pypi.org"]) is None for host in hosts] == [True, True, False, False, False]
-    assert not any(objection_to(host, ()) for host in hosts)
+    assert [refusal_reason(host, ["pypi.org"]) is None for host in hosts] == [True, True, False, False, False]
+    assert not any(refusal_reason(host, ()) for host in hosts)
 
 
 def test_allowed_hosts_as_people_type_them():

@@ -214,7 +214,7 @@ def test_a_step_that_takes_too_long_is_ended_with_all_that_it_started(monkeypatc
     name = unique_name()
     command = ["bash", "-c", f"(exec -a {name} sleep 300) & wait"]
     with pytest.raises(NodeFault, match="Building it took over 1s"):
-        run_step("it", command, threading.Event(), hopeless=environments._HOPELESS)
+        run_step("it", command, threading.Event(), fatal=environments._FATAL)
     eventually(lambda: not processes_named(name))
 
 
@@ -224,7 +224,7 @@ def test_a_step_does_not_outlive_a_killed_slot():
 import re, threading
 from mlebench_ray.sandbox.software.building import run_step
 command = ["bash", "-c", "(exec -a {name} sleep 300) & wait"]
-run_step("it", command, threading.Event(), hopeless=re.compile("a"))
+run_step("it", command, threading.Event(), fatal=re.compile("a"))
 """
     with subprocess.Popen([sys.executable, "-c", program]) as slot:
         group = os.getpgid(eventually(lambda: processes_named(name))[0].pid)
@@ -279,4 +279,4 @@ def test_a_python_version_is_ours_or_is_looked_for(source):
 def test_a_failed_step_is_explained(output, fault, words):
     command = ["sh", "-c", 'echo "$0"; exit 1', output]
     with pytest.raises(fault, match=words):
-        run_step("it", command, threading.Event(), hopeless=environments._HOPELESS)
+        run_step("it", command, threading.Event(), fatal=environments._FATAL)

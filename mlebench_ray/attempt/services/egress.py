@@ -7,7 +7,7 @@ from pathlib import Path
 
 from mlebench_ray.attempt.artifacts.journal import Journal
 from mlebench_ray.attempt.artifacts.redaction import Redactor
-from mlebench_ray.attempt.outcome import Outcome, Spend, Status
+from mlebench_ray.attempt.outcome import AgentStatus, Outcome, Spend
 from mlebench_ray.attempt.request import AttemptRequest
 from mlebench_ray.attempt.services.gateway.meter import Allowance
 from mlebench_ray.attempt.services.gateway.server import Gateway
@@ -83,7 +83,7 @@ class Egress:
         # With a key of its own and a way out, the agent may have called any model.
         return Spend.unknown() if PROXY_PORT in self._servers and self.agents_secrets else Spend()
 
-    def ending(self) -> Status | None:
+    def ending(self) -> AgentStatus | None:
         """Set once the agent must be stopped."""
         if not self._gateway:
             return None
@@ -100,7 +100,7 @@ class Egress:
             variables |= server.environment(ports[port])
         return variables
 
-    def note_end(self, status: Status) -> None:
+    def note_end(self, status: AgentStatus) -> None:
         """Before the servers close."""
         if self._gateway:
             self._gateway.agent_ran_out = status in _AT_A_LIMIT

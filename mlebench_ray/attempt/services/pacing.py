@@ -8,8 +8,8 @@ CPU_SHARE = 0.25  # of one core, once the burst is spent
 REFUSALS_PER_S = 20
 
 
-class Credit:
-    """A token bucket that can go into debt."""
+class TokenBucket:
+    """It can go into debt."""
 
     def __init__(self, burst: float, per_s: float) -> None:
         self._burst = self._left = burst
@@ -31,14 +31,14 @@ class Pace:
 
     def __init__(self) -> None:
         self.requests_held = 0
-        self._credit = Credit(CPU_BURST_S, CPU_SHARE)
+        self._bucket = TokenBucket(CPU_BURST_S, CPU_SHARE)
         self._cpu_s = 0.0
         self._refusing = asyncio.Lock()
 
     async def before_request(self) -> None:
         before, self._cpu_s = self._cpu_s, time.thread_time()
-        self._credit.spend(self._cpu_s - before)
-        if (debt_s := -self._credit.left()) > 0:
+        self._bucket.spend(self._cpu_s - before)
+        if (debt_s := -self._bucket.left()) > 0:
             self.requests_held += 1
             await asyncio.sleep(debt_s / CPU_SHARE)
 

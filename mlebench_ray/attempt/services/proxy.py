@@ -15,7 +15,7 @@ import psutil
 from mlebench_ray.artifact_keys import NETWORK_LOG_KEY
 from mlebench_ray.attempt.artifacts.journal import Journal
 from mlebench_ray.attempt.services.pacing import Pace
-from mlebench_ray.attempt.services.proxy_rules import WEB_PORTS, Greeting, is_public, objection_to
+from mlebench_ray.attempt.services.proxy_rules import WEB_PORTS, ClientHello, is_public, refusal_reason
 from mlebench_ray.attempt.services.serving import serving
 from mlebench_ray.plan.hosts import host_name
 from mlebench_ray.units import KIB, MIB
@@ -53,7 +53,7 @@ async def resolve_by_dns(host: str) -> list[str]:
     return [str(entry[4][0]) for entry in sorted(found, key=lambda entry: entry[0] != socket.AF_INET)]
 
 
-def is_elsewhere_in_public(address: str) -> bool:
+def is_public_and_remote(address: str) -> bool:
     own = {entry.address for entries in psutil.net_if_addrs().values() for entry in entries}
     return is_public(address) and address not in own
 
@@ -66,7 +66,7 @@ class Proxy:
         secrets: Collection[str] = (),
         *,
         resolve: Callable[[str], Awaitable[list[str]]] = resolve_by_dns,
-        may_reach: Callable[[str], bool] = is_elsewhere_in_public,
+        may_reach: Callable[[str], bool] = is_public_and_remote,
         ports: Collection[int] = WEB_PORTS,
     ) -> None:
         self.log = Journal(folder, NETWORK_LOG_KEY, MAX_LOG_BYTES, secrets)
@@ -127,7 +127,7 @@ class Proxy:
         with contextlib.closing(server[1]):
             if opening is None:
                 agent[1].write(b"HTTP/1.1 200 Connection established\r\n\r\n")
-                opening = await self._read_greeting(agent[0], visit)
+                opening = await self._read_client_hello(agent[0], visit)
             server[1].write(opening)
             visit.bytes_sent = len(opening)
             sending = asyncio.create_task(_pump(agent[0], server[1], visit, "bytes_sent"))
@@ -137,8 +137,8 @@ class Proxy:
                 sending.cancel()
 
     async def _connect(self, visit: Visit) -> Stream:
-        if objection := objection_to(visit.host or "", self._allowed_hosts):
-            raise Refused(objection)
+        if reason := refusal_reason(visit.host or "", self._allowed_hosts):
+            raise Refused(reason)
         if visit.port not in self._ports:
             raise Refused(f"only ports {' and '.join(map(str, self._ports))} are open")
         try:
@@ -153,18 +153,18 @@ class Proxy:
                 return await asyncio.wait_for(asyncio.open_connection(visit.address, visit.port), CONNECT_S)
         raise Refused("it does not answer", HTTPStatus.BAD_GATEWAY)
 
-    async def _read_greeting(self, reader: asyncio.StreamReader, visit: Visit) -> bytes:
-        greeting, opening = Greeting(), b""
+    async def _read_client_hello(self, reader: asyncio.StreamReader, visit: Visit) -> bytes:
+        hello, opening = ClientHello(), b""
         while chunk := await asyncio.wait_for(reader.read(MAX_HEAD_BYTES), HEAD_S):
             opening += chunk
-            if greeting.feed(chunk):
+            if hello.feed(chunk):
                 break
             if len(opening) > MAX_HEAD_BYTES:
                 raise Refused("its TLS greeting is too long")
-        if not greeting.name:
+        if not hello.name:
             raise Refused("a tunnel must carry TLS that names its server")
-        if host_name(greeting.name) != visit.host:
-            raise Refused(f"its TLS greeting names another host, {greeting.name!r:.100}")
+        if host_name(hello.name) != visit.host:
+            raise Refused(f"its TLS greeting names another host, {hello.name!r:.100}")
         return opening
 
     async def _refuse(self, writer: asyncio.StreamWriter, visit: Visit, refusal: Refused) -> None:

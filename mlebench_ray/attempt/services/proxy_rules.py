@@ -33,7 +33,7 @@ def is_public(address: str) -> bool:
     )
 
 
-def objection_to(host: str, allowed_hosts: Collection[str]) -> str | None:
+def refusal_reason(host: str, allowed_hosts: Collection[str]) -> str | None:
     """Why this name is refused. No `allowed_hosts` allows all."""
     if not (name := host_name(host)):
         return "only names are allowed, not addresses"
@@ -44,7 +44,7 @@ def objection_to(host: str, allowed_hosts: Collection[str]) -> str | None:
     return None
 
 
-class Greeting:
+class ClientHello:
     """Reads the name that a TLS client asks for, which need not be the one that it gave the proxy."""
 
     def __init__(self) -> None:

@@ -13,7 +13,7 @@ from aiohttp import BodyPartReader, web
 from aiohttp.http import HttpProcessingError
 
 from mlebench_ray.attempt.artifacts.collect import MAX_SUBMISSION_BYTES
-from mlebench_ray.attempt.services.pacing import Credit, Pace
+from mlebench_ray.attempt.services.pacing import Pace, TokenBucket
 from mlebench_ray.attempt.services.serving import serving, web_server
 from mlebench_ray.units import KIB, MIB, format_size
 
@@ -39,7 +39,7 @@ class Validator:
         self._folder = folder
         self._max_bytes = max_bytes
         self._one_at_a_time = asyncio.Lock()
-        self._credit = Credit(BURST_CALLS, CALLS_PER_S)
+        self._bucket = TokenBucket(BURST_CALLS, CALLS_PER_S)
         self._pace = Pace()
 
     def serving(self) -> contextlib.AbstractContextManager[Path]:
@@ -56,11 +56,11 @@ class Validator:
         return notes + self._pace.notes("validator")
 
     async def _handle(self, request: web.Request) -> web.Response:
-        if self._credit.left() < 1:
+        if self._bucket.left() < 1:
             self.refusals += 1
             await self._pace.before_refusal()
             return _reply(TOO_OFTEN, 429, {"Retry-After": "1"})
-        self._credit.spend(1)
+        self._bucket.spend(1)
         self.calls += 1
         async with self._one_at_a_time:
             try:

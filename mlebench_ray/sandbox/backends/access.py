@@ -25,7 +25,7 @@ def free_uid(taken: list[int]) -> int:
     raise NodeFault(f"All {len(AGENT_UIDS)} user ids for agents are in use; lower --max-concurrent.")
 
 
-def hand_over(folder: Path, uid: int) -> None:
+def chown_tree(folder: Path, uid: int) -> None:
     for path, _ in _entries(folder):
         os.chown(path, uid, uid, follow_symlinks=False)
 

@@ -35,8 +35,8 @@ def agent_user(spec: SandboxSpec) -> Iterator[int | None]:
         yield None
         return
     with claim(runtime_folder() / "uid", access.free_uid) as uid:
-        access.hand_over(spec.home, uid)
-        access.hand_over(spec.tmp, uid)
+        access.chown_tree(spec.home, uid)
+        access.chown_tree(spec.tmp, uid)
         os.fchown(spec.output_fd, uid, uid)  # or `echo > /dev/stderr` is refused
         yield uid
 

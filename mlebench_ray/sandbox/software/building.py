@@ -23,7 +23,7 @@ STEP_LIMIT_S = 2 * 3600
 MAX_REASON_LENGTH = 500
 _POLL_S = 0.1
 _TAIL_BYTES = 20_000
-_NO_ROOM = re.compile(r"No space left on device|Disk quota exceeded|ENOSPC", re.IGNORECASE)
+_DISK_FULL = re.compile(r"No space left on device|Disk quota exceeded|ENOSPC", re.IGNORECASE)
 _NPM_FOOTER = re.compile(r"^npm (notice|warn|error (A complete log|Log files)).*\n?", re.MULTILINE)
 _START_OF_ERROR = re.compile(r"^(\s*×|error:|npm error code)", re.MULTILINE | re.IGNORECASE)
 
@@ -57,11 +57,11 @@ def run_step(
     command: Sequence[str | Path],
     stop: threading.Event,
     *,
-    hopeless: re.Pattern[str],
+    fatal: re.Pattern[str],
     environment: Mapping[str, str] | None = None,
     cwd: Path | None = None,
 ) -> None:
-    """Output that matches `hopeless` means that no other node or later try would do better."""
+    """Output that matches `fatal` means that no other node or later try would do better."""
     with tempfile.TemporaryFile() as output:
         process = subprocess.Popen(
             command,
@@ -79,9 +79,9 @@ def run_step(
         output.seek(max(output.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
         text = output.read().decode(errors="replace")
     failure = f"Cannot build {what}: {_reason(text) or f'exit status {process.returncode}'}"
-    if _NO_ROOM.search(text):
+    if _DISK_FULL.search(text):
         raise NodeFault(f"{failure}; free some disk, or point MLEBENCH_RAY_NODE_DIR at a larger one.")
-    if hopeless.search(text):
+    if fatal.search(text):
         raise SweepFault(f"{failure}; correct the agent's config.yaml or the files that it names.")
     raise InfraFault(f"{failure}; check that it installs on this node.")
 

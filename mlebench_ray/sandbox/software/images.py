@@ -26,7 +26,7 @@ _MENTION_OF_BASE = re.compile(
     re.MULTILINE,
 )
 _IMAGE_NAME = re.compile(r"[A-Za-z0-9][\w.:/@-]*", re.ASCII)
-_HOPELESS = re.compile(
+_FATAL = re.compile(
     r"dockerfile parse error|unknown instruction|manifest unknown|repository does not exist"
     r"|invalid reference format|ResolutionImpossible"
     r"|did not resolve to an alias|short-name resolution enforced|no FROM statement found"
@@ -136,4 +136,4 @@ class _Builder:
         return name
 
     def _step(self, name: str, *arguments: str | Path) -> None:
-        run_step(f"the image {name}", [self._engine.program, *arguments], self._stop, hopeless=_HOPELESS)
+        run_step(f"the image {name}", [self._engine.program, *arguments], self._stop, fatal=_FATAL)

@@ -35,7 +35,7 @@ class Provisions:
         prefixes = {environment.interpreter.parents[1] for environment in self.environments.values()}
         return mounts | {prefix: prefix for prefix in prefixes if prefix not in _ALWAYS_MOUNTED}
 
-    def furnish(self, home: Path) -> None:
+    def populate_home(self, home: Path) -> None:
         if python := self.environments.get(PYTHON):
             write_layer(home / LAYER, python, self._place(PYTHON))
 
@@ -55,9 +55,9 @@ class Provisions:
 
 
 def ensure_environments(agent: Agent, stop: threading.Event) -> dict[Path, Environment]:
-    recipes = {}
+    specs = {}
     if agent.python or agent.requirements:
-        recipes[PYTHON] = EnvironmentSpec(agent.requirements, agent.python)
+        specs[PYTHON] = EnvironmentSpec(agent.requirements, agent.python)
     if agent.tools:
-        recipes[TOOLS] = EnvironmentSpec(agent.tools.requirements, agent.tools.python, agent.tools.npm)
-    return {inside: ensure_environment(recipe, agent.folder, stop) for inside, recipe in recipes.items()}
+        specs[TOOLS] = EnvironmentSpec(agent.tools.requirements, agent.tools.python, agent.tools.npm)
+    return {inside: ensure_environment(spec, agent.folder, stop) for inside, spec in specs.items()}
