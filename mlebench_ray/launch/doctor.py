@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from mlebench_ray.cluster.connection import connected, is_cluster_available
 from mlebench_ray.errors import MlebenchError, UsageError
-from mlebench_ray.launch.machine_checks import HERE, MachineCheck, Verdict, check_machine, run_check
+from mlebench_ray.launch.machine_checks import HERE, Diagnosis, MachineCheck, check_machine, run_check
 from mlebench_ray.locations import default_data_dir
 from mlebench_ray.plan.configuration import Resources
 from mlebench_ray.scheduler.nodes import HEAD, Capacity, Node
@@ -54,7 +54,7 @@ def _check_cluster(data: Store, is_default: bool, out: str | None) -> list[Machi
     return findings
 
 
-def _nodes(capacity: Capacity) -> Verdict:
+def _nodes(capacity: Capacity) -> Diagnosis:
     from mlebench_ray.cluster.node_checks import require_same_release
 
     require_same_release(capacity)
@@ -66,7 +66,7 @@ def _nodes(capacity: Capacity) -> Verdict:
     )
 
 
-def _shared(flag: str, store: Store, capacity: Capacity) -> Verdict:
+def _shared(flag: str, store: Store, capacity: Capacity) -> Diagnosis:
     from mlebench_ray.cluster.node_checks import require_shared
 
     require_shared(flag, store, capacity)

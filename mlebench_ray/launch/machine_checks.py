@@ -28,7 +28,7 @@ _APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns"
 
 # A problem would stop a sweep. A warning rules out only some uses.
 Level = Literal["ok", "warning", "problem"]
-Verdict = tuple[Level, str]
+Diagnosis = tuple[Level, str]
 
 
 class MachineCheck(BaseModel):
@@ -38,7 +38,7 @@ class MachineCheck(BaseModel):
     detail: str  # with the cure, unless all is well
 
 
-def run_check(node: str, check: str, examine: Callable[[], Verdict]) -> MachineCheck:
+def run_check(node: str, check: str, examine: Callable[[], Diagnosis]) -> MachineCheck:
     try:
         level, detail = examine()
     except MlebenchError as error:
@@ -66,7 +66,7 @@ def check_credentials() -> list[MachineCheck]:
     return [run_check(HERE, "kaggle", _kaggle), run_check(HERE, "models", _models)]
 
 
-def _sandbox() -> Verdict:
+def _sandbox() -> Diagnosis:
     try:
         chosen = choose_sandbox(AUTO, Agent(name="agents", folder=Path()))
     except MlebenchError as error:
@@ -81,7 +81,7 @@ def _sandbox() -> Verdict:
     )
 
 
-def _gpus(offered: float) -> Verdict:
+def _gpus(offered: float) -> Diagnosis:
     by_index = (find_gpus([str(index)])[0] for index in itertools.count())
     gpus = list(itertools.takewhile(lambda gpu: gpu.uuid, by_index))
     if offered > len(gpus):
@@ -99,7 +99,7 @@ def _gpus(offered: float) -> Verdict:
     return "ok", f"{models}; CUDA works inside the sandbox"
 
 
-def _disk() -> Verdict:
+def _disk() -> Diagnosis:
     folder = node_folder("")
     if not os.access(folder, os.W_OK):
         return "problem", f"{folder} is not writable; set MLEBENCH_RAY_NODE_DIR to a writable disk."
@@ -108,7 +108,7 @@ def _disk() -> Verdict:
     return "ok", f"{free} free under {folder}; the cache of data may hold {bound}"
 
 
-def _data_dir(data: Store) -> Verdict:
+def _data_dir(data: Store) -> Diagnosis:
     exists = data.exists()
     try:
         _try_writing(data)
@@ -119,7 +119,7 @@ def _data_dir(data: Store) -> Verdict:
     return "ok", f"{data} is writable" + ("" if exists else ", and holds no data yet")
 
 
-def _out(out: Store) -> Verdict:
+def _out(out: Store) -> Diagnosis:
     _try_writing(out)
     return "ok", f"{out} is writable"
 
@@ -142,7 +142,7 @@ def _try_writing(store: Store) -> None:
         store.delete(key)
 
 
-def _kaggle() -> Verdict:
+def _kaggle() -> Diagnosis:
     try:
         found = find_credentials()
     except UsageError as error:
@@ -152,7 +152,7 @@ def _kaggle() -> Verdict:
     return "ok", f"found in {', '.join(each.origin for each in found)}; not tried"
 
 
-def _models() -> Verdict:
+def _models() -> Diagnosis:
     if present := [name for name in MODEL_KEYS if os.environ.get(name, "").strip()]:
         return "ok", f"found in {', '.join(present)}; not tried"
     return "warning", f"No key for agents that call a model; export {' or '.join(MODEL_KEYS)}."
