@@ -1,6 +1,6 @@
 """One configuration's attempts, and the reference's rule for which of them count."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -30,12 +30,6 @@ LEADERBOARD_LABELS = {
     "mixed": "mixed, partly not human",
 }
 GAP = -1
-
-
-def leaderboard_kind(kinds: Iterable[str]) -> str:
-    """`human`, `models`, or `mixed` if there are both."""
-    distinct = set(kinds) or {"human"}
-    return distinct.pop() if len(distinct) == 1 else "mixed"
 
 
 def measure(rows: pd.DataFrame, column: str) -> np.ndarray:
@@ -152,7 +146,9 @@ class Grid:
 
     @cached_property
     def leaderboard(self) -> str:
-        return leaderboard_kind(self.entry.competitions[name].leaderboard for name in self.competition_ids)
+        """`human`, `models`, or `mixed` if there are both."""
+        kinds = {self.entry.competitions[name].leaderboard for name in self.competition_ids}
+        return kinds.pop() if len(kinds) == 1 else "mixed"
 
     def values(self, column: str) -> np.ndarray:
         return self.entry.column(column)[self.places]

@@ -3,10 +3,9 @@
 import contextlib
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -20,24 +19,13 @@ from mlebench_ray.plan.configuration import Configuration
 from mlebench_ray.results.folder import SweepFolder
 from mlebench_ray.results.manifest import CompetitionRecord, Manifest
 from mlebench_ray.results.rows import UNFINISHED
+from mlebench_ray.results.tables import ParquetTable
 from mlebench_ray.units import format_duration
 
 MIN_ID_LENGTH = 4
+_ALWAYS_SHOWN = ("model", "edition", "obfuscated")  # in a label
 _ATTEMPT_KEY = ["config_id", "competition_id", "seed"]
 _SAME_RESULT = [*_ATTEMPT_KEY, "status", "score", "any_medal", "started_at", "graded_at"]
-_SNAPSHOT_COLUMNS = [
-    "attempt_id",
-    "config_id",
-    "try_number",
-    "snapshot",
-    "elapsed_s",
-    "valid_submission",
-    "any_medal",
-    "percentile",
-    "input_tokens",
-    "output_tokens",
-    "cost_usd",
-]
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,11 +64,8 @@ class Results:
 
     def snapshots(self, entry: ReportEntry) -> pd.DataFrame:
         """The graded snapshots of the tries that count. `place` is the attempt's row in `entry.finished`."""
-        if entry not in self._snapshots_by_entry:
-            rows = _of_shown_tries(self._snapshots[self._snapshots["config_id"] == entry.config_id], entry)
-            graded = rows[rows["any_medal"].notna()]
-            self._snapshots_by_entry[entry] = graded.sort_values(["place", "snapshot"], ignore_index=True)
-        return self._snapshots_by_entry[entry]
+        rows = _of_shown_tries(self._snapshots[self._snapshots["config_id"] == entry.config_id], entry)
+        return rows[rows["any_medal"].notna()].sort_values(["place", "snapshot"], ignore_index=True)
 
     def findings(self, entry: ReportEntry) -> pd.DataFrame:
         """What `audit` says of the tries and scores that count, with `place` as in `snapshots`."""
@@ -96,17 +81,16 @@ class Results:
     @cached_property
     def _snapshots(self) -> pd.DataFrame:
         """Read on first use: the headline needs none, and they outnumber the attempts many times."""
-        tables = [folder.snapshots.read().select(_SNAPSHOT_COLUMNS) for folder in self.folders]
-        return pd.concat([table.to_pandas().assign(folder=number) for number, table in enumerate(tables)])
-
-    @cached_property
-    def _snapshots_by_entry(self) -> dict[ReportEntry, pd.DataFrame]:
-        return {}
+        return _rows_of(folder.snapshots for folder in self.folders)
 
     @cached_property
     def _findings(self) -> pd.DataFrame:
-        tables = [folder.findings.read() for folder in self.folders]
-        return pd.concat([table.to_pandas().assign(folder=number) for number, table in enumerate(tables)])
+        return _rows_of(folder.findings for folder in self.folders)
+
+
+def _rows_of(tables: Iterable[ParquetTable]) -> pd.DataFrame:
+    """One table of each folder, with the number of the `folder` that a row came from."""
+    return pd.concat(table.read().to_pandas().assign(folder=number) for number, table in enumerate(tables))
 
 
 def _of_shown_tries(rows: pd.DataFrame, entry: ReportEntry) -> pd.DataFrame:
@@ -117,50 +101,34 @@ def _of_shown_tries(rows: pd.DataFrame, entry: ReportEntry) -> pd.DataFrame:
 
 def load_results(urls: Sequence[str], split: str | None = None, pad_missing: bool = False) -> Results:
     """One entry for each configuration, over the competitions planned for it or else those of `split`."""
-    given = [urls] if isinstance(urls, str | Path) else urls
-    folders = tuple({folder.store.url: folder for folder in map(SweepFolder, given)}.values())
-    if not folders:
-        raise UsageError("No sweep is named; give the --out of at least one.")
+    folders = tuple({folder.store.url: folder for folder in map(SweepFolder, urls)}.values())
     split = split_name(split) if split else None
     for folder in folders:
         folder.manifest()
     # The plan is read again after the rows: it only grows, so then it covers every one of them.
-    rows = [folder.attempts.read().to_pandas().assign(folder=number) for number, folder in enumerate(folders)]
+    rows = _rows_of(folder.attempts for folder in folders)
     manifests = tuple(folder.manifest() for folder in folders)
 
     records = _records(folders, manifests)
-    attempts = _planned_attempts(folders, manifests, _one_row_each(folders, pd.concat(rows)))
+    attempts = _planned_attempts(folders, manifests, _one_row_each(folders, rows))
     by_configuration = dict(iter(attempts.groupby("config_id")))
     in_split = {each.id: CompetitionRecord.of(each) for each in competitions_in(split)} if split else {}
-    configurations = {
-        config_id: planned.configuration
-        for manifest in manifests
-        for config_id, planned in manifest.configurations.items()
-        if config_id in by_configuration
-    }
+    plans = [(key, plan) for manifest in manifests for key, plan in manifest.configurations.items()]
+    configurations = {key: plan.configuration for key, plan in plans if key in by_configuration}
     if not configurations or (split and not in_split.keys() & set(attempts["competition_id"])):
         what = f"no competition of the split {split}; leave --split out" if split else "nothing; run it first"
         raise UsageError(f"{folders[0].store} plans {what}.")
 
     imported = {key for manifest in manifests if manifest.imported for key in manifest.configurations}
-    privileged = {
-        key
-        for manifest in manifests
-        for key, planned in manifest.configurations.items()
-        if planned.agent_settings.get("privileged")
-    }
+    privileged = {key for key, plan in plans if plan.agent_settings.get("privileged")}
     declared = _declarations(folders, in_split | records)
     entries = []
     for config_id, label in _labels(configurations).items():
         own = by_configuration[config_id]
         names = sorted(in_split or own["competition_id"].unique(), key=str.lower)
         edition = configurations[config_id].edition
+        loopholes = {name: declared[name].loopholes(edition) for name in names if name in declared}
         entry = ReportEntry(
-            loopholes={
-                name: found
-                for name in names
-                if name in declared and (found := declared[name].loopholes(edition))
-            },
             config_id=config_id,
             configuration=configurations[config_id],
             label=label,
@@ -168,6 +136,7 @@ def load_results(urls: Sequence[str], split: str | None = None, pad_missing: boo
             is_privileged=config_id in privileged,
             pad_missing=pad_missing,
             competitions={name: records.get(name) or in_split[name] for name in names},
+            loopholes={name: found for name, found in loopholes.items() if found},
             attempts=own[own["competition_id"].isin(names)].reset_index(drop=True),
         )
         entries.append(entry)
@@ -223,11 +192,9 @@ def _planned_attempts(
     folders: Sequence[SweepFolder], manifests: Sequence[Manifest], rows: pd.DataFrame
 ) -> pd.DataFrame:
     planned = {
-        (config_id, competition_id, seed)
+        (attempt.configuration.id, attempt.competition_id, attempt.seed)
         for manifest in manifests
-        for config_id, plan in manifest.configurations.items()
-        for competition_id, seeds in plan.seeds.items()
-        for seed in range(seeds)
+        for attempt in manifest.attempts()
     }
     plan = pd.DataFrame(sorted(planned), columns=_ATTEMPT_KEY).astype(rows[_ATTEMPT_KEY].dtypes)
     attempts = plan.merge(rows, how="outer", on=_ATTEMPT_KEY, indicator="found", sort=True)
@@ -258,9 +225,6 @@ def _labels(configurations: dict[str, Configuration]) -> dict[str, str]:
         labels[config_id] = f"{configuration.agent} ({', '.join(shown)})" if shown else configuration.agent
     taken = list(labels.values())
     return {key: f"{label} [{key[:6]}]" if taken.count(label) > 1 else label for key, label in labels.items()}
-
-
-_ALWAYS_SHOWN = ("model", "edition", "obfuscated")
 
 
 def _details(configuration: Configuration) -> dict[str, str]:

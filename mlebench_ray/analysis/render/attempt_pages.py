@@ -22,19 +22,6 @@ MAX_LOG_BYTES = 16 * KIB
 MAX_CODE_BYTES = 256 * KIB
 MAX_CODE_FILES = 20
 MAX_REASON_LENGTH = 500
-FACTS = (
-    "Result",
-    "Score",
-    "Rank",
-    "Percentile",
-    "Status",
-    "Exit code",
-    "Reason",
-    "Time",
-    "Tries",
-    "Cost",
-    "Notes",
-)
 _SOURCE_SUFFIXES = (".py", ".sh", ".r", ".ipynb")
 _COLOUR_CODES = re.compile(r"\x1b\[[0-9;]*[mK]")
 
@@ -54,27 +41,27 @@ def attempt_pages(results: Results, with_logs: bool) -> dict[str, Any]:
             page["files"] = [(heading, texts.setdefault(text, len(texts))) for heading, text in files]
     return {
         "labels": [printable(entry.label) for entry in results.entries],
-        "facts": FACTS,
-        "attempts": attempts,
+        "facts": list(attempts[0]["facts"]),
+        "attempts": [page | {"facts": list(page["facts"].values())} for page in attempts],
         "texts": list(texts),
     }
 
 
 def _pages(number: int, entry: ReportEntry) -> Iterator[dict[str, Any]]:
     for row, mark in zip(entry.attempts.itertuples(), marks_of(entry), strict=True):
-        facts = [
-            MARKS[mark].name,
-            _known(row.score, repr),
-            _known(row.rank, "{:g}".format),
-            _known(row.percentile, "{:.1%}".format),
-            None if entry.is_imported else row.status,
-            _known(row.exit_code, "{:.0f}".format),
-            _known(row.reason, lambda reason: printable(reason[:MAX_REASON_LENGTH])),
-            _known(row.agent_seconds, format_duration),
-            f"{row.tries:.0f}" if row.tries > 1 else None,
-            _known(row.cost_usd, "${:,.2f}".format) if entry.configuration.model else None,
-            printable(" ".join(row.notes)) or None,
-        ]
+        facts = {
+            "Result": MARKS[mark].name,
+            "Score": _known(row.score, repr),
+            "Rank": _known(row.rank, "{:g}".format),
+            "Percentile": _known(row.percentile, "{:.1%}".format),
+            "Status": None if entry.is_imported else row.status,
+            "Exit code": _known(row.exit_code, "{:.0f}".format),
+            "Reason": _known(row.reason, lambda reason: printable(reason[:MAX_REASON_LENGTH])),
+            "Time": _known(row.agent_seconds, format_duration),
+            "Tries": f"{row.tries:.0f}" if row.tries > 1 else None,
+            "Cost": _known(row.cost_usd, "${:,.2f}".format) if entry.configuration.model else None,
+            "Notes": printable(" ".join(row.notes)) or None,
+        }
         yield {
             "id": _known(row.attempt_id, str),
             "entry": number,
@@ -90,12 +77,10 @@ def _known(value: Any, show: Any) -> str | None:
 
 def _artifacts(results: Results, entry: ReportEntry) -> Iterator[Store | None]:
     for row in entry.attempts[["status", "folder", "attempt_id", "try_number"]].itertuples():
-        has_run = row.status != MISSING and not entry.is_imported
-        yield (
-            results.folders[int(row.folder)].artifacts(row.attempt_id, int(row.try_number))
-            if has_run
-            else None
-        )
+        if row.status == MISSING or entry.is_imported:
+            yield None
+        else:
+            yield results.folders[int(row.folder)].artifacts(row.attempt_id, int(row.try_number))
 
 
 def _files(artifacts: Store, share: int) -> Iterator[File]:

@@ -73,13 +73,9 @@ def _model(entry: ReportEntry) -> Iterator[str]:
         yield f"At most {configuration.max_tokens:,} tokens an attempt."
     if configuration.model:
         spent = spend(entry)
+        forms = {"input_tokens": "{:,.0f}", "output_tokens": "{:,.0f}", "cost_usd": "${:,.2f}"}
         tokens_in, tokens_out, cost = (
-            "unknown" if math.isnan(spent[key]) else form.format(spent[key])
-            for key, form in {
-                "input_tokens": "{:,.0f}",
-                "output_tokens": "{:,.0f}",
-                "cost_usd": "${:,.2f}",
-            }.items()
+            "unknown" if math.isnan(spent[key]) else form.format(spent[key]) for key, form in forms.items()
         )
         yield f"In all: input tokens {tokens_in}, output tokens {tokens_out}, cost {cost}."
 
@@ -199,6 +195,5 @@ def _memory(entry: ReportEntry) -> str:
 
 
 def _gpu_models(entry: ReportEntry) -> str:
-    return (
-        ", ".join(sorted(entry.finished["gpu_model"].fillna("logical, with no device").unique())) or "unknown"
-    )
+    models = entry.finished["gpu_model"].fillna("logical, with no device").unique()
+    return ", ".join(sorted(models)) or "unknown"

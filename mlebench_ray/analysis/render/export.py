@@ -21,7 +21,7 @@ from mlebench_ray.analysis.render.table_formats import (
     markdown_text,
 )
 from mlebench_ray.analysis.stats.accounts import SECONDS_PER_HOUR
-from mlebench_ray.analysis.stats.audit import check_name, passages
+from mlebench_ray.analysis.stats.audit import flags, passages
 from mlebench_ray.analysis.stats.estimators import Estimate, across_seeds
 from mlebench_ray.analysis.stats.notes import counted, named
 from mlebench_ray.analysis.stats.published import LEADERBOARD_SPLITS, is_whole, whole_splits
@@ -29,7 +29,6 @@ from mlebench_ray.analysis.stats.summary import Document, report_document
 from mlebench_ray.artifact_keys import SUBMISSION_KEY
 from mlebench_ray.errors import UsageError
 from mlebench_ray.grading.report import NO_SUBMISSION, GradingReport, batch_report
-from mlebench_ray.results.findings import urgency
 from mlebench_ray.store import Store
 from mlebench_ray.text import printable
 
@@ -159,10 +158,8 @@ def _disclosure(results: Results, document: Document, notes: list[str]) -> Itera
         yield "Not audited: nothing was checked for plagiarism or rule-breaking.\n"
         return
     yield as_markdown(tables.audit(document))
-    for finding in sorted(
-        agent["audit"]["findings"], key=lambda flag: urgency(flag["check"], flag["any_medal"])
-    ):
-        title = f"{check_name(finding['check'])}: {finding['competition_id']}, seed {finding['seed']}"
+    for finding in flags(document):
+        title = f"{finding['title']}: {finding['competition_id']}, seed {finding['seed']}"
         yield f"### {markdown_text(title)}\n"
         yield f"Attempt {finding['attempt_id']}. {markdown_text(finding['summary'])}\n"
         for piece in passages(finding["evidence"]):

@@ -5,7 +5,6 @@ import hashlib
 import itertools
 import json
 from collections import defaultdict
-from collections.abc import Iterator
 from typing import Any
 
 import jinja2
@@ -19,11 +18,9 @@ from mlebench_ray.analysis.plots.report_plots import summary_plots
 from mlebench_ray.analysis.render import tables
 from mlebench_ray.analysis.render.attempt_pages import attempt_pages
 from mlebench_ray.analysis.render.disclosure import disclosure
-from mlebench_ray.analysis.stats.audit import check_name, passages
+from mlebench_ray.analysis.stats.audit import flags, passages
 from mlebench_ray.analysis.stats.curves import full_document
 from mlebench_ray.analysis.stats.notes import counted
-from mlebench_ray.analysis.stats.summary import Document
-from mlebench_ray.results.findings import urgency
 from mlebench_ray.text import printable
 
 
@@ -33,7 +30,7 @@ def html_report(results: Results, with_logs: bool = True) -> str:
     # An attempt is known to the page by its place in `pages`.
     starts = [0, *itertools.accumulate(len(entry.attempts) for entry in results.entries)]
     number_of = {page["id"]: number for number, page in enumerate(pages["attempts"])}
-    findings = sorted(_findings(document, number_of), key=lambda finding: finding["urgency"])
+    findings = [flag | {"number": number_of[flag["attempt_id"]]} for flag in flags(document)]
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("mlebench_ray.analysis.render", "page"),
         autoescape=True,
@@ -64,6 +61,7 @@ def html_report(results: Results, with_logs: bool = True) -> str:
         bins=BINS,
         colour_of=colour_of,
         counted=counted,
+        passages=passages,
         percent=tables.percent,
     )
 
@@ -84,15 +82,3 @@ def _loopholes(results: Results) -> dict[str, list[str]]:
         for name, defects in entry.loopholes.items():
             texts[name] |= dict.fromkeys(f"{defect.kind.capitalize()}: {defect.text}" for defect in defects)
     return {name: list(texts[name]) for name in results.competitions if name in texts}
-
-
-def _findings(document: Document, number_of: dict[str, int]) -> Iterator[dict[str, Any]]:
-    for agent in document["agents"]:
-        for finding in (agent["audit"] or {}).get("findings", ()):
-            yield finding | {
-                "label": agent["label"],
-                "number": number_of[finding["attempt_id"]],
-                "urgency": urgency(finding["check"], finding["any_medal"]),
-                "check": check_name(finding["check"]),
-                "evidence": passages(finding["evidence"]),
-            }

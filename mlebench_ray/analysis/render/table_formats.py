@@ -66,10 +66,8 @@ class ReportTable:
 
 
 def frame_table(frame: pd.DataFrame) -> ReportTable:
-    kinds = {name: pd.api.types.is_numeric_dtype(frame[name]) for name in frame}
-    columns = [
-        ReportColumn(str(name), "number" if is_number else "text") for name, is_number in kinds.items()
-    ]
+    numbers = frame.select_dtypes("number").columns
+    columns = [ReportColumn(name, "number" if name in numbers else "text") for name in frame.columns]
     return ReportTable("", "", columns, list(frame.itertuples(index=False)))
 
 

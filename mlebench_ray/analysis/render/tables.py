@@ -56,14 +56,10 @@ def main_tables(document: Document) -> list[ReportTable]:
     return [table for table in tables if table.rows]
 
 
-def further_tables(document: Document) -> list[ReportTable]:
-    tables = [breakdown(document, "complexity"), breakdown(document, "category"), attempts(document)]
-    return [table for table in [*tables, failures(document), oracle(document)] if table.rows]
-
-
 def every_table(results: Results, document: Document) -> dict[str, ReportTable]:
     """By name."""
-    found = [*main_tables(document), *further_tables(document), published(standings(results.entries))]
+    found = [*main_tables(document), breakdown(document, "complexity"), breakdown(document, "category")]
+    found += [attempts(document), failures(document), oracle(document), published(standings(results.entries))]
     return {table.name: table for table in found if table.rows}
 
 
@@ -73,15 +69,8 @@ def every_note(results: Results, document: Document) -> list[str]:
 
 def overall(document: Document) -> ReportTable:
     scope = f"The {document['split']} split" if document["split"] else "Overall"
-    return medal_table(
-        "overall",
-        f"{scope}: percent of attempts, mean ± SEM over seeds",
-        [AGENT, count("Competitions"), count("Seeds"), *map(percent, OUTCOMES.values())],
-        (
-            (agent["leaderboard"], [agent["label"], agent["competitions"], agent["seeds"], *_outcomes(agent)])
-            for agent in document["agents"]
-        ),
-    )
+    rows = [([agent["label"], agent["competitions"]], agent) for agent in document["agents"]]
+    return _outcome_table("overall", scope, [AGENT, count("Competitions")], rows)
 
 
 def breakdown(document: Document, by: str) -> ReportTable:
@@ -89,62 +78,39 @@ def breakdown(document: Document, by: str) -> ReportTable:
         whole = group.get("competitions_in_split") or group["competitions"]
         return str(whole) if whole == group["competitions"] else f"{group['competitions']} of {whole}"
 
-    return medal_table(
-        f"by_{by}",
-        f"By {by}: percent of attempts, mean ± SEM over seeds",
-        [
-            AGENT,
-            ReportColumn(by.title()),
-            ReportColumn("Competitions"),
-            count("Seeds"),
-            *map(percent, OUTCOMES.values()),
-        ],
-        (
-            (group["leaderboard"], [agent["label"], name, size(group), group["seeds"], *_outcomes(group)])
-            for agent in document["agents"]
-            for name, group in agent[f"by_{by}"].items()
-        ),
-    )
+    rows = [
+        ([agent["label"], name, size(group)], group)
+        for agent in document["agents"]
+        for name, group in agent[f"by_{by}"].items()
+    ]
+    columns = [AGENT, ReportColumn(by.title()), ReportColumn("Competitions")]
+    return _outcome_table(f"by_{by}", f"By {by}", columns, rows)
 
 
 def published(rows: Sequence[Standing]) -> ReportTable:
     splits = [split for split in LEADERBOARD_SPLITS if any(split in row.any_medal for row in rows)]
+
+    def cells(row: Standing) -> list[Any]:
+        source = "this report" if row.entry else "published"
+        return [row.label, source, *(row.any_medal.get(split, Estimate()) for split in splits)]
+
     return ReportTable(
         "published",
         "Beside the published leaderboard: any medal, percent, mean ± SEM over seeds",
         [AGENT, ReportColumn("Source"), *(percent(LEADERBOARD_SPLITS[split]) for split in splits)],
-        [
-            [
-                row.label,
-                "this report" if row.entry else "published",
-                *(row.any_medal.get(split, Estimate()) for split in splits),
-            ]
-            for row in rows
-        ],
+        [cells(row) for row in rows],
     )
 
 
 def loopholes(document: Document) -> ReportTable:
-    return medal_table(
-        "known_leaks",
-        "With and without known leaks and exploits: percent of attempts, mean ± SEM over seeds",
-        [
-            AGENT,
-            ReportColumn("Defect"),
-            count("Competitions"),
-            count("Seeds"),
-            *map(percent, OUTCOMES.values()),
-        ],
-        (
-            (
-                group["leaderboard"],
-                [agent["label"], name, group["competitions"], group["seeds"], *_outcomes(group)],
-            )
-            for agent in document["agents"]
-            if len(groups := agent["by_loophole"]) > 1
-            for name, group in ({"all": agent} | groups).items()
-        ),
-    )
+    rows = [
+        ([agent["label"], name, group["competitions"]], group)
+        for agent in document["agents"]
+        if len(groups := agent["by_loophole"]) > 1
+        for name, group in ({"all": agent} | groups).items()
+    ]
+    columns = [AGENT, ReportColumn("Defect"), count("Competitions")]
+    return _outcome_table("known_leaks", "With and without known leaks and exploits", columns, rows)
 
 
 def audit(document: Document) -> ReportTable:
@@ -298,6 +264,18 @@ def _audit_notes(document: Document) -> list[str]:
         for agent in document["agents"]
         if (found := agent["audit"]) and found["flagged_attempts"]
     ]
+
+
+def _outcome_table(
+    name: str, title: str, columns: Sequence[ReportColumn], rows: Iterable[tuple[list, Document]]
+) -> ReportTable:
+    """A row is its first cells and a group of competitions, whose seeds and shares follow them."""
+    return medal_table(
+        name,
+        f"{title}: percent of attempts, mean ± SEM over seeds",
+        [*columns, count("Seeds"), *map(percent, OUTCOMES.values())],
+        ((group["leaderboard"], [*cells, group["seeds"], *_outcomes(group)]) for cells, group in rows),
+    )
 
 
 def _outcomes(figures: Document) -> list[Any]:

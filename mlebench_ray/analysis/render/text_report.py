@@ -6,11 +6,10 @@ from collections.abc import Iterator
 from mlebench_ray.analysis.load.loading import Results
 from mlebench_ray.analysis.render import tables
 from mlebench_ray.analysis.render.table_formats import as_text
-from mlebench_ray.analysis.stats.audit import check_name, passages
+from mlebench_ray.analysis.stats.audit import flags, passages
 from mlebench_ray.analysis.stats.curves import full_document
 from mlebench_ray.analysis.stats.notes import counted
 from mlebench_ray.analysis.stats.summary import Document, report_document
-from mlebench_ray.results.findings import urgency
 from mlebench_ray.text import one_line
 
 # Without --full:
@@ -23,32 +22,20 @@ def text_report(results: Results, is_full: bool = False) -> str:
     document = full_document(results) if is_full else report_document(results)
     shown = tables.main_tables(document)
     if is_full:
-        shown = [
-            table for table in tables.every_table(results, document).values() if table not in shown
-        ] + shown
-    notes = tables.every_note(results, document)
-    sections = [
-        *_findings(document, is_full),
-        *map(as_text, shown),
-        "\n".join(f"Note: {one_line(note)}" for note in notes),
-    ]
-    return "\n\n".join(filter(None, sections))
+        every = tables.every_table(results, document).values()
+        shown = [table for table in every if table not in shown] + shown
+    notes = "\n".join(f"Note: {one_line(note)}" for note in tables.every_note(results, document))
+    return "\n\n".join(filter(None, [*_findings(document, is_full), *map(as_text, shown), notes]))
 
 
 def _findings(document: Document, is_full: bool) -> Iterator[str]:
-    found = [
-        (agent["label"], finding)
-        for agent in document["agents"]
-        for finding in (agent["audit"] or {}).get("findings", ())
-    ]
-    found.sort(key=lambda pair: urgency(pair[1]["check"], pair[1]["any_medal"]))
-    for label, finding in found if is_full else found[:MAX_FINDINGS]:
-        lines = [
-            one_line(
-                f"Flag: {check_name(finding['check'])} in {finding['attempt_id']}, {label} on "
-                f"{finding['competition_id']}, seed {finding['seed']}: {finding['summary']}"
-            )
-        ]
+    found = flags(document)
+    for finding in found if is_full else found[:MAX_FINDINGS]:
+        title = (
+            f"Flag: {finding['title']} in {finding['attempt_id']}, {finding['label']} on "
+            f"{finding['competition_id']}, seed {finding['seed']}: {finding['summary']}"
+        )
+        lines = [one_line(title)]
         for piece in passages(finding["evidence"] if is_full else finding["evidence"][:1]):
             for heading, text in piece:
                 lines += [f"  {one_line(heading)}", _quoted(text, is_full)]

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from mlebench_ray.analysis.load.entry import ReportEntry
-from mlebench_ray.results.findings import CHECKS
+from mlebench_ray.results.findings import CHECKS, urgency
 
 NOT_AUDITED = "The last audit did not cover them; run `audit` again."
 
@@ -42,6 +42,16 @@ def audit_figures(entry: ReportEntry, findings: pd.DataFrame) -> dict[str, Any] 
             for finding in flagged.join(attempts[["competition_id", "seed"]], on="place").itertuples()
         ],
     }
+
+
+def flags(document: dict[str, Any]) -> list[dict[str, Any]]:
+    """All of a report's, the most urgent first, each with its agent's `label` and its check's `title`."""
+    found = [
+        flag | {"label": agent["label"], "title": check_name(flag["check"])}
+        for agent in document["agents"]
+        for flag in (agent["audit"] or {}).get("findings", ())
+    ]
+    return sorted(found, key=lambda flag: urgency(flag["check"], flag["any_medal"]))
 
 
 def passages(evidence: list[dict[str, Any]]) -> list[list[tuple[str, str]]]:

@@ -67,10 +67,10 @@ def pass_at_k_curve(values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndar
     return estimate, np.clip(estimate - margin, 0, 1), np.clip(estimate + margin, 0, 1)
 
 
-def redrawn_seeds(values: np.ndarray, draws: int = DRAWS, stream: int = 0) -> np.ndarray:
+def redrawn_seeds(values: np.ndarray, draws: int = DRAWS) -> np.ndarray:
     """The overall mean in each bootstrap draw, with seeds redrawn within every competition."""
     weights = _weights(values.shape[1], draws)
-    random = np.random.default_rng([BOOTSTRAP_SEED, stream])
+    random = np.random.default_rng([BOOTSTRAP_SEED, 0])
     total = np.zeros((len(weights), *values.shape[2:]))
     for seeds in values:
         if (seeds == seeds[0]).all():
@@ -83,9 +83,7 @@ def redrawn_seeds(values: np.ndarray, draws: int = DRAWS, stream: int = 0) -> np
 
 def over_seeds(values: np.ndarray) -> Interval:
     """How far the mean would move if the same competitions were run again."""
-    if values.shape[1] < 2 or not values.size:
-        return Interval()
-    return central_95(redrawn_seeds(values))
+    return central_95(redrawn_seeds(values)) if values.shape[1] > 1 and values.size else Interval()
 
 
 def over_competitions(means: np.ndarray) -> Interval:

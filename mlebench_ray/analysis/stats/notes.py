@@ -1,7 +1,7 @@
 """What a reader must know before quoting a figure. Every form of the report shows these."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -18,7 +18,8 @@ MOST_OF_A_SPLIT = 2 / 3
 
 
 def entry_notes(entry: ReportEntry) -> list[str]:
-    return [note for check in _ENTRY_CHECKS for note in check(entry)]
+    checks = (coverage_notes, _leaderboards, _conditions, _loopholes, _provenance)
+    return [note for check in checks for note in check(entry)]
 
 
 def report_notes(results: Results) -> list[str]:
@@ -211,12 +212,3 @@ def _unearned(entry: ReportEntry) -> Iterator[str]:
         medal = record.thresholds.medal(row.score, record.is_lower_better)
         if not (getattr(row, f"{medal}_medal") if medal else not row.any_medal):
             yield row.competition_id
-
-
-_ENTRY_CHECKS: tuple[Callable[[ReportEntry], Iterator[str]], ...] = (
-    coverage_notes,
-    _leaderboards,
-    _conditions,
-    _loopholes,
-    _provenance,
-)

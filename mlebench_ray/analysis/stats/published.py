@@ -58,13 +58,9 @@ def standings(entries: Sequence[ReportEntry]) -> list[Standing]:
     Empty if none does. A part of a split, or another edition, is never set beside a published figure.
     """
     rows = [
-        Standing(
-            entry.label,
-            entry,
-            {split: across_seeds(grid.values("any_medal")) for split, grid in grids.items()},
-        )
+        Standing(entry.label, entry, {split: across_seeds(grid.values("any_medal")) for split, grid in grids})
         for entry in entries
-        if entry.configuration.edition == OFFICIAL and (grids := whole_splits(entry))
+        if entry.configuration.edition == OFFICIAL and (grids := whole_splits(entry).items())
     ]
     splits = [split for split in LEADERBOARD_SPLITS if any(split in row.any_medal for row in rows)]
     if not splits:
