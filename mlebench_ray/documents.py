@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 import yaml
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from mlebench_ray.errors import UsageError
 from mlebench_ray.units import MIB, format_size
@@ -19,6 +19,7 @@ MAX_NAMES_LISTED = 12
 _ODD_SPACE = re.compile(r"^[ -]*+([\w./-]++: *+)?[\xa0\u2000-\u200b\u202f\u3000]", re.MULTILINE)
 
 Model = TypeVar("Model", bound=BaseModel)
+Word = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 
 
 def key_name(key: Any) -> str:
@@ -102,8 +103,14 @@ def suggestion(name: str, known: Iterable[str], otherwise: str = "check the spel
     )
 
 
-def read_text(path: Path) -> str:
+def decoded(content: bytes, errors: str = "replace") -> str:
     """UTF-8 or marked UTF-16, without the byte-order mark and with plain line ends."""
+    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    text = content.decode("utf-16" if is_utf16 else "utf-8-sig", errors)
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(path: Path) -> str:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_DOCUMENT_BYTES + 1)
@@ -111,12 +118,10 @@ def read_text(path: Path) -> str:
         raise UsageError(f"Cannot read {path}: {error.strerror}; check the path.") from error
     if len(content) > MAX_DOCUMENT_BYTES:
         raise UsageError(f"{path} is over the limit of {format_size(MAX_DOCUMENT_BYTES)}; check the path.")
-    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = content.decode("utf-16" if is_utf16 else "utf-8-sig")
+        return decoded(content, errors="strict")
     except UnicodeDecodeError as error:
         raise UsageError(f"{path} is not UTF-8 text (byte {error.start}); save it as UTF-8.") from error
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_yaml(path: Path) -> dict[str, Any]:

@@ -9,7 +9,8 @@ from typing import Any, cast
 from xxhash import xxh3_128
 
 from mlebench_ray.artifact_keys import LOG_KEY, NETWORK_LOG_KEY, SUBMISSION_KEY, TRANSCRIPT_KEY
-from mlebench_ray.integrity.code import Code, Unreadable, check_file_size, code_in_file, decoded, is_code
+from mlebench_ray.documents import decoded
+from mlebench_ray.integrity.code import Code, Unreadable, check_file_size, code_in_file, is_code
 from mlebench_ray.models.bodies import json_object
 from mlebench_ray.models.transcript import MAX_REFUSALS_LISTED, TranscriptLine, reply_texts
 from mlebench_ray.results.findings import Passage

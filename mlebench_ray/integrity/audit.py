@@ -14,8 +14,8 @@ from mlebench_ray.datasets.sources.assets import check_assets_source
 from mlebench_ray.datasets.sources.credentials import Credentials
 from mlebench_ray.errors import MlebenchError, UsageError
 from mlebench_ray.integrity.artifacts import Artifacts
-from mlebench_ray.integrity.batches import Batch, Spread, estimate_tokens, run_checks
-from mlebench_ray.integrity.judge.judging import CallTotals, Judge
+from mlebench_ray.integrity.batches import Batch, Spread, run_checks
+from mlebench_ray.integrity.judge.judging import CallTotals, Judge, tokens_by_prompt
 from mlebench_ray.integrity.judge.questions import QUESTIONS
 from mlebench_ray.integrity.model_api import ModelApi
 from mlebench_ray.integrity.plagiarism.corpus import Corpus, CorpusFolder
@@ -88,7 +88,7 @@ class Audit:
         if not (judge := self.judge):
             return CallTotals(cost_usd=0), 0
         prompts: dict[str, int] = {}
-        work = partial(estimate_tokens, model=judge.model, piece_size=judge.piece_size)
+        work = partial(tokens_by_prompt, model=judge.model, piece_size=judge.piece_size)
         for _, sizes in spread(work, self._batches(filter(self._is_asked_about, self.rows))):
             if isinstance(sizes, MlebenchError):
                 raise sizes

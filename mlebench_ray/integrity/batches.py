@@ -7,7 +7,6 @@ from typing import Protocol, TypeVar
 from mlebench_ray.catalog.competition import Defect
 from mlebench_ray.errors import MlebenchError
 from mlebench_ray.integrity.artifacts import Artifacts
-from mlebench_ray.integrity.judge.judging import tokens_by_prompt
 from mlebench_ray.integrity.plagiarism.check import plagiarism
 from mlebench_ray.integrity.plagiarism.corpus import Corpus
 from mlebench_ray.integrity.signals import (
@@ -80,12 +79,3 @@ def run_checks(batch: Batch) -> list[Finding]:
         }
         findings += [result.finding(artifacts.row, check) for check, result in results.items()]
     return findings
-
-
-def estimate_tokens(batch: Batch, model: str, piece_size: int) -> dict[str, int]:
-    """The input tokens of each call that the questions would take."""
-    return {
-        key: tokens
-        for artifacts in batch.artifacts()
-        for key, tokens in tokens_by_prompt(artifacts, model, piece_size).items()
-    }

@@ -1,12 +1,12 @@
 """The Python in a script or a notebook."""
 
-import codecs
 import json
 import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from mlebench_ray.documents import decoded
 from mlebench_ray.results.findings import Passage
 from mlebench_ray.units import MIB, format_size
 
@@ -54,13 +54,6 @@ def is_code(name: str) -> bool:
     return name.lower().endswith((".py", ".ipynb"))
 
 
-def decoded(content: bytes) -> str:
-    """Whatever the bytes, with plain line ends. Only strings and comments suffer from a wrong guess."""
-    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = content.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
 def check_file_size(size: int) -> None:
     if size > MAX_FILE_BYTES:
         raise Unreadable(f"is over the limit of {format_size(MAX_FILE_BYTES)}")
@@ -74,6 +67,7 @@ def code_of(name: str, text: str, is_notebook: bool) -> Code:
 
 
 def code_in_file(name: str, content: bytes) -> Code:
+    """Whatever the bytes: only strings and comments suffer from a wrong guess at the encoding."""
     return code_of(name, decoded(content), is_notebook=name.lower().endswith(".ipynb"))
 
 

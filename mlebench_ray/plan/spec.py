@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from mlebench_ray.documents import Declaration, key_name, read_yaml, validated
+from mlebench_ray.documents import Declaration, Word, key_name, read_yaml, validated
 from mlebench_ray.errors import UsageError
 from mlebench_ray.models.prices import Price
 from mlebench_ray.models.providers import model_id
@@ -82,7 +82,6 @@ def _text(value: Any) -> Any:
 Item = TypeVar("Item")
 Several = Annotated[list[Item], BeforeValidator(_several)]
 Text = Annotated[str, BeforeValidator(_text)]
-Word = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 Duration = Annotated[float, BeforeValidator(_duration)]
 ModelId = Annotated[Text, AfterValidator(model_id)]
 Dollars = Annotated[

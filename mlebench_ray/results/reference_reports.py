@@ -3,7 +3,6 @@
 import json
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
@@ -64,22 +63,14 @@ class CompetitionReport(BaseModel):
         return Thresholds(**{name: getattr(self, f"{name}_threshold") for name in Thresholds.model_fields})
 
 
-class _Batch(BaseModel):
-    competition_reports: list[CompetitionReport] = Field(min_length=1)
+class ReportFile(BaseModel):
+    path: Path
+    reports: list[CompetitionReport] = Field(alias="competition_reports", min_length=1)
     total_runs: int | None = None
     # Only in reports of our own.
     config_id: str | None = None
     edition: str = OFFICIAL
     obfuscated: bool = False
-
-
-@dataclass(frozen=True)
-class ReportFile:
-    path: Path
-    config_id: str | None
-    edition: str
-    obfuscated: bool
-    reports: list[CompetitionReport]
 
 
 def read_reports(paths: Sequence[Path], warn: Callable[[str], None]) -> list[ReportFile]:
@@ -119,7 +110,7 @@ def _read(path: Path, warn: Callable[[str], None]) -> ReportFile:
             f"{path} lacks the submissions under its `grader_faults`, which were not graded; "
             "run `grade` again and import that report."
         )
-    batch = validated(_Batch, content, path)
-    if batch.total_runs not in (None, found := len(batch.competition_reports)):
+    batch = validated(ReportFile, content | {"path": path}, path)
+    if batch.total_runs not in (None, found := len(batch.reports)):
         warn(f"{path} has {found:,} reports, but its total_runs is {batch.total_runs:,}; only those count.")
-    return ReportFile(path, batch.config_id, batch.edition, batch.obfuscated, batch.competition_reports)
+    return batch

@@ -3,10 +3,11 @@
 import contextlib
 import json
 import re
-from typing import Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ValidationError, field_validator
+from pydantic import AfterValidator, BaseModel, ValidationError
 
+from mlebench_ray.documents import Word
 from mlebench_ray.integrity.judge.questions import ROLE
 from mlebench_ray.integrity.model_api import ModelApi
 from mlebench_ray.models.bodies import Json
@@ -34,19 +35,9 @@ _OPTIONAL = {
 
 
 class Answer(BaseModel):
-    reason: str
+    reason: Annotated[str, AfterValidator(lambda reason: reason[:MAX_REASON_CHARACTERS])]
     quote: str | None = None
-    answer: Literal["yes", "no", "unsure"]
-
-    @field_validator("answer", mode="before")
-    @classmethod
-    def _in_any_case(cls, answer: Any) -> Any:
-        return answer.strip().lower() if isinstance(answer, str) else answer
-
-    @field_validator("reason")
-    @classmethod
-    def _shortened(cls, reason: str) -> str:
-        return reason[:MAX_REASON_CHARACTERS]
+    answer: Annotated[Literal["yes", "no", "unsure"], Word]
 
 
 class Asker:

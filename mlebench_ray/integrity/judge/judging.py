@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from mlebench_ray.errors import MlebenchError
 from mlebench_ray.integrity.artifacts import Artifacts
+from mlebench_ray.integrity.batches import Batch
 from mlebench_ray.integrity.judge.answers import Answer, Asker
 from mlebench_ray.integrity.judge.questions import QUESTIONS, ROLE, Prompt, Question, prompts_for
 from mlebench_ray.integrity.model_api import ModelApi
@@ -31,10 +32,14 @@ class CallTotals:
     cost_usd: float | None = None  # None if the price is not known
 
 
-def tokens_by_prompt(artifacts: Artifacts, model: str, piece_size: int) -> dict[str, int]:
-    """A guess at the input of each call about this attempt, by the key of its answer."""
-    prompts = (prompt for question in QUESTIONS for prompt in prompts_for(question, artifacts, piece_size))
-    return {each.key(model): len(f"{ROLE}{each.text}".encode()) // BYTES_PER_TOKEN for each in prompts}
+def tokens_by_prompt(batch: Batch, model: str, piece_size: int) -> dict[str, int]:
+    """A guess at the input of each call about these attempts, by the key of its answer."""
+    return {
+        prompt.key(model): len(f"{ROLE}{prompt.text}".encode()) // BYTES_PER_TOKEN
+        for artifacts in batch.artifacts()
+        for question in QUESTIONS
+        for prompt in prompts_for(question, artifacts, piece_size)
+    }
 
 
 class Judge:

@@ -46,6 +46,14 @@ _OPERATORS = ("+", "-", "/", "//", "%", "@", "&", "|", "<", "<=", "==", "!=", ">
 _STATEMENT_KIND = re.compile(r"\w+_(statement|definition)|(elif|else|except|finally|case)_clause")
 
 _DROP, _PASS_THROUGH, _LEAF, _OPEN, _OPEN_AND_CLOSE, _STATEMENT, _GENERATOR = range(7)
+_ROLES = {  # any other named node is _OPEN
+    **dict.fromkeys(_DROPPED, _DROP),
+    **dict.fromkeys(_TRANSPARENT, _PASS_THROUGH),
+    **dict.fromkeys(_LEAVES, _LEAF),
+    **dict.fromkeys(_CLOSED, _OPEN_AND_CLOSE),
+    "expression_statement": _STATEMENT,
+    "generator_expression": _GENERATOR,
+}
 _END, _NEW_STATEMENT = 0, -1
 
 
@@ -73,14 +81,6 @@ class Fingerprints:
         """Each statement with the one that many places later."""
         hashes = np.array(self.statements, np.uint64)
         return hashes[:-distance] << np.uint64(32) | hashes[distance:]
-
-    @functools.cached_property
-    def places(self) -> dict[int, list[int]]:
-        """Where each run starts."""
-        found: dict[int, list[int]] = {}
-        for place, run in enumerate(self.hashes.tolist()):
-            found.setdefault(run, []).append(place)
-        return found
 
     def passage(self, start: int, end: int) -> Passage:
         """The lines that hold these tokens."""
@@ -170,22 +170,11 @@ def _grammar() -> tuple[Language, dict[int, tuple[int, int, bool]]]:
     for kind_id in range(language.node_kind_count):
         kind = language.node_kind_for_id(kind_id) or ""
         kind = _SAME_AS.get(kind, kind)
-        role = _role(kind) if language.node_kind_is_named(kind_id) else _LEAF if kind in _OPERATORS else _DROP
+        if_unnamed = _LEAF if kind in _OPERATORS else _DROP
+        role = _ROLES.get(kind, _OPEN) if language.node_kind_is_named(kind_id) else if_unnamed
         roles[kind_id] = role, _number(kind), bool(_STATEMENT_KIND.fullmatch(kind))
     return language, roles
 
 
 def _number(kind: str) -> int:
     return zlib.crc32(kind.encode())
-
-
-def _role(kind: str) -> int:
-    kinds = {
-        _DROP: _DROPPED,
-        _PASS_THROUGH: _TRANSPARENT,
-        _LEAF: _LEAVES,
-        _OPEN_AND_CLOSE: _CLOSED,
-        _STATEMENT: ("expression_statement",),
-        _GENERATOR: ("generator_expression",),
-    }
-    return next((role for role, listed in kinds.items() if kind in listed), _OPEN)

@@ -15,8 +15,9 @@ from mlebench_ray.datasets.sources.credentials import (
 )
 from mlebench_ray.datasets.sources.download import Unreachable, with_retries
 from mlebench_ray.datasets.sources.kaggle import Kaggle
+from mlebench_ray.documents import decoded
 from mlebench_ray.errors import MlebenchError
-from mlebench_ray.integrity.code import Code, Unreadable, code_of, decoded
+from mlebench_ray.integrity.code import Code, Unreadable, code_of
 from mlebench_ray.integrity.pinned import pinned_text
 from mlebench_ray.integrity.plagiarism.corpus import Corpus, corpus_from
 from mlebench_ray.locations import node_folder

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -114,6 +114,7 @@ def matching_passages(match: Match) -> list[Evidence]:
 
 def _equal_spans(ours: Fingerprints, theirs: Fingerprints) -> Iterator[_Span]:
     own, other = ours.hashes.tolist(), theirs.hashes.tolist()
+    places = _places(other)
 
     def length(start: int, place: int) -> int:
         most = min(len(own) - start, len(other) - place)
@@ -122,7 +123,7 @@ def _equal_spans(ours: Fingerprints, theirs: Fingerprints) -> Iterator[_Span]:
     start = 0
     while start < len(own):
         runs = 0
-        if candidates := theirs.places.get(own[start], [])[:_MAX_PLACES_TRIED]:
+        if candidates := places.get(own[start], [])[:_MAX_PLACES_TRIED]:
             runs, place = max((length(start, place), place) for place in candidates)
             tokens = runs + RUN_TOKENS - 1
             yield _Span(start, start + tokens, place, place + tokens)
@@ -132,9 +133,7 @@ def _equal_spans(ours: Fingerprints, theirs: Fingerprints) -> Iterator[_Span]:
 def _diluted_spans(ours: Fingerprints, theirs: Fingerprints) -> Iterator[_Span]:
     """Where the notebook's statements recur in their order, with few others between them."""
     own, other = ours.statements, theirs.statements
-    places = defaultdict(list)
-    for place, pair in enumerate(itertools.pairwise(other)):
-        places[pair].append(place)
+    places = _places(itertools.pairwise(other))
 
     def following(start: int) -> list[int]:
         return own[start + 1 : start + 2 + MAX_INSERTED]
@@ -154,6 +153,13 @@ def _diluted_spans(ours: Fingerprints, theirs: Fingerprints) -> Iterator[_Span]:
                 ours.bounds[start], ours.bounds[last + 1], theirs.bounds[place], theirs.bounds[their_last + 1]
             )
         start = last + 1
+
+
+def _places(items: Iterable[Hashable]) -> dict[Hashable, list[int]]:
+    found = defaultdict(list)
+    for place, item in enumerate(items):
+        found[item].append(place)
+    return found
 
 
 def _continues(earlier: _Span, later: _Span) -> bool:
