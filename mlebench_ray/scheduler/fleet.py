@@ -158,7 +158,7 @@ class Fleet:
         if self.affordable and placed >= self.affordable:
             return "its whole --max-cost to fit under --max-sweep-cost"
         if live and live <= self.health.cooling_down():
-            return f"a sound node with {resources} (last fault: {self.health.last_problem})"
+            return f"a healthy node with {resources} (last fault: {self.health.last_problem})"
         if live:
             return f"a free slot with {resources}" + (", or a new node" if launchable else "")
         return f"a node with {resources} to {'be launched' if launchable else 'join; none can be launched'}"

@@ -35,7 +35,7 @@ class GradingPool:
         self._queue: asyncio.PriorityQueue[_Queued] = asyncio.PriorityQueue()
         self._outstanding: Counter[str] = Counter()
         self._arrivals = itertools.count()
-        self._size = 0
+        self._size = self._working = 0  # places in the pool; those whose grader has started
         self._has_backlog = asyncio.Event()
         self._times_caught_up = 0
 
@@ -76,29 +76,35 @@ class GradingPool:
     async def _keep_grader(self) -> None:
         """One place in the pool, which is filled again if it is the last."""
         while True:
-            if not await self._run_grader(on_head=False) and self._size <= MAX_FALLBACK_GRADERS:
+            if not await self._run_grader(on_head=False) and self._working < MAX_FALLBACK_GRADERS:
                 await self._run_grader(on_head=True)
             if self._size > 1:
                 self._size -= 1
                 return
 
     async def _run_grader(self, on_head: bool) -> bool:
-        """Feed one grader until it dies or is no longer needed. False if it did not start."""
-        grader, has_answered = await self._graders.request(on_head), False
+        """False if it did not start. One on the head then fails its first request, which counts as a try."""
+        grader = self._graders.request(on_head)
         try:
-            # One on the head that cannot start fails its first request, which counts as a try.
             if not on_head and not await self._is_ready(grader):
                 return False
-            while queued := await self._next():
-                # Or the idle graders of one lost node would use up all tries of this grade.
-                if has_answered and not await self._is_ready(grader):
-                    self._enqueue(queued)
-                    break
-                if not (has_answered := await self._answer(grader, queued)):
-                    break
+            self._working += 1
+            await self._feed(grader)
+            self._working -= 1
             return True
         finally:
             self._graders.kill(grader)
+
+    async def _feed(self, grader: str) -> None:
+        """Until it dies or is no longer needed."""
+        has_answered = False
+        while queued := await self._next():
+            # Or the idle graders of one lost node would use up all tries of this grade.
+            if has_answered and not await self._is_ready(grader):
+                self._enqueue(queued)
+                return
+            if not (has_answered := await self._answer(grader, queued)):
+                return
 
     async def _is_ready(self, grader: str) -> bool:
         with contextlib.suppress(GraderLost, TimeoutError):

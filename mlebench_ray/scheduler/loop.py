@@ -37,12 +37,8 @@ class Scheduler:
         ports: Ports,
     ) -> None:
         self._launch, self._manifest, self._source = launch, manifest, source
-        self._slots, self._nodes, self._store, self._clock = (
-            ports.slots,
-            ports.nodes,
-            ports.store,
-            ports.clock,
-        )
+        self._slots, self._nodes = ports.slots, ports.nodes
+        self._store, self._clock = ports.store, ports.clock
         self._attempts = Attempts(ports.clock)
         self._fleet = Fleet(settings, launchable, ports)
         self._budget = Budget(ports.store, settings.max_sweep_cost_usd, settings.max_cost_usd)
@@ -107,10 +103,8 @@ class Scheduler:
         self._attempts.run(state)
         slot = self._fleet.slots[record.slot]
         here, elsewhere = self._fleet.holdings(slot)
-        # No holdings at all mean that the data is not cached, but read where it lies.
-        if not here or not (
-            upcoming := self._attempts.queue.worth_prefetching(slot.resources, here, elsewhere)
-        ):
+        upcoming = self._attempts.queue.worth_prefetching(slot.resources, here, elsewhere)
+        if not upcoming or not here:  # a node that holds nothing reads the data where it lies
             return None
         self._fleet.note_fetch(slot, upcoming.competition_id)
         return CompetitionRef.of(upcoming, self._manifest)
@@ -233,9 +227,8 @@ class Scheduler:
         self._fleet.see(await self._nodes.live())
         if node := self._fleet.nodes.get(loss.node_id or ""):
             began = None if loss.fault == "node" else slot.requested_at  # killed, as on spot nodes that go
-            self._fleet.health.note_fault(
-                node.name, f"A slot cannot start on {node.host}: {loss.reason}", began
-            )
+            problem = f"A slot cannot start on {node.host}: {loss.reason}"
+            self._fleet.health.note_fault(node.name, problem, began)
 
     async def _take_next(self, slot: SlotState) -> AttemptState | None:
         placement = await self._slots.placement(slot.name)
@@ -285,10 +278,9 @@ class Scheduler:
         assert state.record, "it has been claimed"
         agent_settings = self._manifest.configurations[state.attempt.configuration.id].agent_settings
         competition = CompetitionRef.of(state.attempt, self._manifest)
+        assignment = Assignment(state.attempt, state.record, competition, agent_settings)
         try:
-            record = await self._result_of(
-                slot, Assignment(state.attempt, state.record, competition, agent_settings)
-            )
+            record = await self._result_of(slot, assignment)
         except SlotLost as loss:
             self._slots.kill(slot.name)
             record = await self._lost(state.record, loss)
@@ -366,10 +358,8 @@ class Scheduler:
             return await self._grade(state, committed)
         tries = await self._store.tries(attempt.id)
         if not self._ending and may_retry(tries, self._launch):
-            has_choice = lost_a_spot_node(tries) and self._fleet.has_on_demand_node(
-                attempt.configuration.resources
-            )
-            return self._attempts.wait(state, avoid_spot=has_choice)
+            has_choice = self._fleet.has_on_demand_node(attempt.configuration.resources)
+            return self._attempts.wait(state, avoid_spot=has_choice and lost_a_spot_node(tries))
         if was_waiting and self._ending == "cancelled":
             last.status, last.reason = "cancelled", None
         status: Status = "cancelled" if last.status == "cancelled" else "infra_failed"

@@ -83,7 +83,7 @@ class Slots(Protocol):
 class Graders(Protocol):
     """A grader dies with its scheduler."""
 
-    async def request(self, on_head: bool) -> str: ...
+    def request(self, on_head: bool) -> str: ...
     async def ready(self, grader: str) -> None:
         """Raises `GraderLost`."""
 

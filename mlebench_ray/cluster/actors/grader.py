@@ -1,6 +1,5 @@
 """The actor that keeps answers loaded and grades stored files, and the scheduler's `Graders`."""
 
-import asyncio
 import os
 import threading
 import time
@@ -74,8 +73,8 @@ class RayGraders:
         self._launch = launch.without_secrets()  # graders run users' code, and need none
         self._actors: dict[str, ActorHandle] = {}
 
-    async def request(self, on_head: bool) -> str:
-        capacity = Capacity(await asyncio.to_thread(live_nodes), self._launch.launchable)
+    def request(self, on_head: bool) -> str:
+        capacity = Capacity(live_nodes(), self._launch.launchable)
         actor: Any = ray.remote(GraderActor).options(num_cpus=0, **_placement(capacity, on_head))
         self._actors[name := uuid.uuid4().hex] = actor.remote(self._launch)
         return name

@@ -28,8 +28,7 @@ class Graders:
         self.requested = 0
         self.stalled_until = self.failing_until = self.unstartable_until = 0
 
-    async def request(self, on_head):
-        await asyncio.sleep(2)
+    def request(self, on_head):
         self.requested += 1
         name = f"grader-{self.requested}"
         if on_head or self._world.loop.time() >= self.unstartable_until:
@@ -38,11 +37,11 @@ class Graders:
 
     async def ready(self, grader):
         if grader not in self.alive:
+            await asyncio.sleep(20)  # as long as a failed start takes
             raise GraderLost
 
     async def grade(self, grader, request):
         world = self._world
-        await self.ready(grader)
         await asyncio.sleep(max(0, self.stalled_until - world.loop.time()) + world.scenario.grade_s)
         await self.ready(grader)
         if world.loop.time() < self.failing_until:
