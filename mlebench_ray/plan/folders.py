@@ -48,7 +48,7 @@ def pack(folder: Path) -> PackedFolder:
                 member.size, member.mode = len(content), 0o755 if path.stat().st_mode & 0o100 else 0o644
                 tar.addfile(member, io.BytesIO(content))
     except OSError as error:
-        raise UsageError(f"Cannot read {error.filename}: {error.strerror}; mend or remove it.") from error
+        raise UsageError(f"Cannot read {error.filename}: {error.strerror}; fix or remove it.") from error
     return PackedFolder(hashlib.sha256(archive.getbuffer()).hexdigest(), archive.getvalue())
 
 
