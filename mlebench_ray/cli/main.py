@@ -11,7 +11,7 @@ from mlebench_ray.errors import MlebenchError
 from mlebench_ray.text import one_line
 
 # The modules of `commands`, in the order of `--help`.
-_COMMANDS = "catalog doctor prepare sweep status report compare exchange grade audit familiarity relay"
+_COMMANDS = "catalog doctor prepare sweep status report compare exchange grade audit familiarity"
 
 
 def build_app() -> typer.Typer:
@@ -26,6 +26,7 @@ def build_app() -> typer.Typer:
     )
     for name in _COMMANDS.split():
         app.add_typer(importlib.import_module(f"mlebench_ray.cli.commands.{name}").app)
+    app.command("relay", hidden=True)(_relay)
     return app
 
 
@@ -35,6 +36,13 @@ def main() -> None:
     except MlebenchError as error:
         print(f"Error: {one_line(error)}", file=sys.stderr)
         sys.exit(error.exit_status)
+
+
+def _relay() -> None:
+    # What `--cluster` runs on the head. Not for people.
+    from mlebench_ray.cli.remote.relay import relay
+
+    relay()
 
 
 def _print_version(is_asked: bool) -> None:

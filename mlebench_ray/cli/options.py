@@ -16,6 +16,10 @@ def not_empty(parameter: typer.CallbackParam, given: str | None) -> str | None:
     return given
 
 
+def option(flag: str, metavar: str, description: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=description)
+
+
 def place(flag: str, description: str) -> Any:
     return typer.Option(flag, metavar="PATH|URL", help=description, callback=not_empty)
 
@@ -31,10 +35,7 @@ Competitions = Annotated[
     ),
 ]
 Split = Annotated[
-    str | None,
-    typer.Option(
-        "--split", metavar="NAME", help="practice, lite (low), medium, high, all, dev or systemcard."
-    ),
+    str | None, option("--split", "NAME", "practice, lite (low), medium, high, all, dev or systemcard.")
 ]
 ListFile = Annotated[
     Path | None,
@@ -43,9 +44,7 @@ ListFile = Annotated[
 DataDir = Annotated[
     str | None, place("--data-dir", "Where prepared data lives. Default: ~/.cache/mle-bench/data.")
 ]
-Edition = Annotated[
-    str, typer.Option("--edition", metavar="NAME", help="official (identical to the reference) or corrected.")
-]
+Edition = Annotated[str, option("--edition", "NAME", "official (identical to the reference) or corrected.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 SweepFolder = Annotated[
     str, typer.Argument(metavar="OUT", help="The sweep's folder or URL.", callback=not_empty)
@@ -60,7 +59,5 @@ Address = Annotated[
 ]
 Cluster = Annotated[
     Path | None,
-    typer.Option(
-        "--cluster", metavar="FILE", help="Run this on the head of the cluster that `ray up FILE` started."
-    ),
+    option("--cluster", "FILE", "Run this on the head of the cluster that `ray up FILE` started."),
 ]

@@ -1,7 +1,6 @@
 """Printing. Results go to standard output, everything else to standard error, and text stays text."""
 
 import json
-import math
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -22,10 +21,11 @@ def warn(text: str) -> None:
 
 
 def print_json(document: Any) -> None:
-    print(json.dumps(_without_nan(document), indent=2, default=str), flush=True)
+    without_nan = json.loads(json.dumps(document, default=str), parse_constant=lambda _: None)
+    print(json.dumps(without_nan, indent=2), flush=True)
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None) -> None:
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Aligned columns that are never cut short, whatever the terminal's width."""
     from rich import box
     from rich.console import Console
@@ -36,14 +36,4 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], title: 
     )
     for row in rows:
         table.add_row(*("-" if cell is None else one_line(cell) for cell in row))
-    if title:
-        say(title)
     Console(markup=False, emoji=False, highlight=False, width=10_000).print(table)
-
-
-def _without_nan(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _without_nan(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_without_nan(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -21,26 +21,22 @@ app = typer.Typer()
 def audit(
     out: options.SweepFolder,
     corpus: Annotated[
-        str | None,
-        typer.Option("--corpus", metavar="DIR", help="Public solutions in DIR/ID/*, in place of Kaggle's."),
+        str | None, options.option("--corpus", "DIR", "Public solutions in DIR/ID/*, in place of Kaggle's.")
     ] = None,
     model: Annotated[
-        str | None,
-        typer.Option("--model", metavar="PROVIDER/NAME", help="The model that is asked about rule-breaking."),
+        str | None, options.option("--model", "PROVIDER/NAME", "The model that is asked about rule-breaking.")
     ] = None,
     price: Annotated[
-        str | None,
-        typer.Option("--price", metavar="MODEL=IN,OUT", help="Its dollars for a million tokens."),
+        str | None, options.option("--price", "MODEL=IN,OUT", "Its dollars for a million tokens.")
     ] = None,
     max_cost: Annotated[
-        float | None, typer.Option("--max-cost", metavar="USD", help="The most to spend on it. Default: 20.")
+        float | None, options.option("--max-cost", "USD", "The most to spend on it. Default: 20.")
     ] = None,
     medals_only: Annotated[
         bool, typer.Option("--medals-only", help="Ask it only about attempts that won a medal.")
     ] = False,
     piece_size: Annotated[
-        int | None,
-        typer.Option("--piece-size", metavar="N", help="Characters of text in one call. Default: 128000."),
+        int | None, options.option("--piece-size", "N", "Characters of text in one call. Default: 128000.")
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Estimate the cost, and do nothing.")] = False,
     evidence: Annotated[
@@ -51,8 +47,7 @@ def audit(
     ] = None,
     assets: Annotated[str | None, options.place("--assets", "A copy of the reference's repository.")] = None,
     address: Annotated[
-        str | None,
-        typer.Option("--address", metavar="ADDRESS", help="The Ray cluster to work on, or `local`."),
+        str | None, options.option("--address", "ADDRESS", "The Ray cluster to work on, or `local`.")
     ] = None,
     cluster: options.Cluster = None,
     as_json: options.Json = False,

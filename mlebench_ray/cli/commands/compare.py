@@ -21,9 +21,9 @@ def compare(
         ),
     ] = None,
     first: Annotated[
-        str | None, typer.Option(metavar="NAME", help="A configuration, by a part of its label or its id.")
+        str | None, options.option("--first", "NAME", "A configuration, by a part of its label or its id.")
     ] = None,
-    second: Annotated[str | None, typer.Option(metavar="NAME", help="The one to set against it.")] = None,
+    second: Annotated[str | None, options.option("--second", "NAME", "The one to set against it.")] = None,
     split: options.Split = None,
     pad_missing: PadMissing = False,
     as_json: options.Json = False,

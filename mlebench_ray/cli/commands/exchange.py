@@ -17,12 +17,12 @@ def import_(
     reports: Annotated[
         list[Path], typer.Argument(metavar="REPORT.json...", help="Grading reports, or folders of them.")
     ],
-    agent: Annotated[str, typer.Option(metavar="NAME", help="What to call the agent.")],
+    agent: Annotated[str, options.option("--agent", "NAME", "What to call the agent.")],
     out: Annotated[str, options.place("--out", "The folder to make, or to add the agent to.")],
     data_dir: options.DataDir = None,
     assets: Annotated[
         str | None,
-        typer.Option(metavar="PATH", help="A copy of the reference's repository, for its leaderboards."),
+        options.option("--assets", "PATH", "A copy of the reference's repository, for its leaderboards."),
     ] = None,
     as_json: options.Json = False,
 ) -> None:
@@ -41,8 +41,7 @@ def export(
     urls: Annotated[list[str], typer.Argument(metavar="OUT...", help="The folders or URLs of sweeps.")],
     to: Annotated[str, options.place("--to", "The folder for the files.")],
     agent: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="One configuration, by a part of its label or its id."),
+        str | None, options.option("--agent", "NAME", "One configuration, by a part of its label or its id.")
     ] = None,
     split: options.Split = None,
     pad_missing: PadMissing = False,

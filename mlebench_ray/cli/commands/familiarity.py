@@ -23,8 +23,7 @@ app = typer.Typer()
 @app.command("familiarity")
 def familiarity(
     model: Annotated[
-        str,
-        typer.Option("--model", metavar="NAME", help="A Hugging Face model or its folder, or openai/NAME."),
+        str, options.option("--model", "NAME", "A Hugging Face model or its folder, or openai/NAME.")
     ],
     urls: Annotated[
         list[str] | None, typer.Argument(metavar="[OUT]...", help="Sweeps whose performance to correlate.")
@@ -36,11 +35,10 @@ def familiarity(
         str | None, options.place("--documents", "A folder of more documents, as ID/*.md or *.txt.")
     ] = None,
     context: Annotated[
-        int, typer.Option("--context", metavar="TOKENS", help="The most that the model sees at once.")
+        int, options.option("--context", "TOKENS", "The most that the model sees at once.")
     ] = 4096,
     plot: Annotated[
-        str | None,
-        typer.Option("--plot", metavar="FILE", help="A .png, .svg or .pdf. Default: OUT/familiarity.png."),
+        str | None, options.option("--plot", "FILE", "A .png, .svg or .pdf. Default: OUT/familiarity.png.")
     ] = None,
     data_dir: options.DataDir = None,
     assets: Annotated[str | None, options.place("--assets", "A copy of the reference's repository.")] = None,

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from mlebench_ray.cli.options import DataDir, Edition, Json, place
+from mlebench_ray.cli.options import DataDir, Edition, Json, option, place
 from mlebench_ray.cli.output import note, print_json, print_table, say, warn
 from mlebench_ray.errors import GraderFault
+from mlebench_ray.locations import default_data_dir
+from mlebench_ray.store import Store
 
 if TYPE_CHECKING:
     from mlebench_ray.catalog.competition import Competition
@@ -51,7 +53,7 @@ def grade_sample(
 @app.command("grade")
 def grade(
     submission: Annotated[
-        Path, typer.Option(metavar="FILE", help="JSON Lines with `competition_id` and `submission_path`.")
+        Path, option("--submission", "FILE", "JSON Lines with `competition_id` and `submission_path`.")
     ],
     output_dir: Annotated[str, place("--output-dir", "Where the report is written.")],
     data_dir: DataDir = None,
@@ -62,8 +64,6 @@ def grade(
     from mlebench_ray.catalog.competition import check_edition
     from mlebench_ray.grading.batch import grade_entries, read_entries
     from mlebench_ray.grading.report import batch_report
-    from mlebench_ray.locations import default_data_dir
-    from mlebench_ray.store import Store
 
     edition, entries = check_edition(edition), read_entries(submission)
     outcomes = grade_entries(entries, Store(data_dir or default_data_dir()), edition)
@@ -122,8 +122,6 @@ def _warn_of_defects(competitions: Iterable["Competition"], edition: str) -> Non
 
 
 def _save(document: dict[str, Any], folder: str) -> str:
-    from mlebench_ray.store import Store
-
     store, content = Store(folder), json.dumps(document, indent=2).encode()
     # The reference's name has whole seconds, and an earlier report is never replaced.
     while not store.create(

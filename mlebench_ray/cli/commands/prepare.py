@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mlebench_ray.cli import options, output
+from mlebench_ray.locations import default_data_dir
+from mlebench_ray.store import Store
 from mlebench_ray.units import format_size
 
 if TYPE_CHECKING:
     from mlebench_ray.datasets.preparing.batch import ResultOrFailure
-    from mlebench_ray.store import Store
 
 app = typer.Typer()
 
@@ -39,8 +40,7 @@ def prepare(
     force: Annotated[bool, typer.Option("--force", help="Prepare anew what is prepared already.")] = False,
     edition: options.Edition = "official",
     address: Annotated[
-        str | None,
-        typer.Option("--address", metavar="ADDRESS", help="The Ray cluster to prepare on, or `local`."),
+        str | None, options.option("--address", "ADDRESS", "The Ray cluster to prepare on, or `local`.")
     ] = None,
     cluster: options.Cluster = None,
     as_json: options.Json = False,
@@ -52,8 +52,6 @@ def prepare(
     from mlebench_ray.datasets.options import PrepareOptions
     from mlebench_ray.datasets.preparing.batch import PrepareFailure
     from mlebench_ray.launch.preparation import as_record, prepare_all
-    from mlebench_ray.locations import default_data_dir
-    from mlebench_ray.store import Store
 
     named = list(competitions or ())
     named += [each.id for each in competitions_in("lite")] if lite else []
@@ -93,7 +91,7 @@ def prepare(
         raise typer.Exit(min(failure.exit_status for failure in failures))
 
 
-def _announce(outcome: "ResultOrFailure", data: "Store", as_json: bool) -> None:
+def _announce(outcome: "ResultOrFailure", data: Store, as_json: bool) -> None:
     from mlebench_ray.datasets.preparing.batch import PrepareFailure
 
     name = outcome.competition_id

@@ -1,7 +1,7 @@
 """`status`, `logs` and `cancel`. They need only the sweep's folder, not its cluster."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
@@ -30,9 +30,8 @@ def status(
 ) -> None:
     """Show what runs, what waits and for what, and what is done."""
     if cluster is not None:
-        _run_on_head(
-            cluster, "status", [out], {"--all": everything, "--watch": keep_watching, "--json": as_json}
-        )
+        flags = {"--all": everything, "--watch": keep_watching, "--json": as_json}
+        _run_on_head(cluster, "status", [out], flags)
 
     from mlebench_ray.results.folder import SweepFolder
     from mlebench_ray.results.status import read_status
@@ -102,7 +101,7 @@ def cancel(out: options.SweepFolder, cluster: options.Cluster = None, as_json: o
         )
 
 
-def _run_on_head(cluster: Path, command: str, operands: list[str], flags: dict[str, object]) -> NoReturn:
+def _run_on_head(cluster: Path, command: str, operands: list[str], flags: dict[str, Any]) -> NoReturn:
     from mlebench_ray.cli import remote
 
     raise typer.Exit(remote.on_sweep(cluster, command, operands, flags))

@@ -3,11 +3,12 @@
 import contextlib
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from mlebench_ray.cli import options
+from mlebench_ray.cli.options import option
 from mlebench_ray.cli.output import note, print_json, say, warn
 from mlebench_ray.errors import UsageError
 from mlebench_ray.units import format_size
@@ -19,10 +20,6 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 
-def _option(name: str, metavar: str, description: str) -> Any:
-    return typer.Option(name, metavar=metavar, help=description, show_default=False)
-
-
 @app.command("sweep")
 def sweep(
     spec_file: Annotated[
@@ -32,67 +29,63 @@ def sweep(
     split: options.Split = None,
     list_file: options.ListFile = None,
     agents: Annotated[
-        list[str] | None, _option("--agent", "NAME", "A built-in agent or a folder. Repeatable.")
+        list[str] | None, option("--agent", "NAME", "A built-in agent or a folder. Repeatable.")
     ] = None,
-    seeds: Annotated[int | None, _option("--seeds", "N", "Run seeds 0 to N-1. Default: 1.")] = None,
+    seeds: Annotated[int | None, option("--seeds", "N", "Run seeds 0 to N-1. Default: 1.")] = None,
     out: Annotated[str | None, options.place("--out", "Where results go. The same one resumes.")] = None,
     data_dir: options.DataDir = None,
     cpus: Annotated[
-        list[float] | None, _option("--cpus", "N", "For each attempt. Repeatable. Default: 1.")
+        list[float] | None, option("--cpus", "N", "For each attempt. Repeatable. Default: 1.")
     ] = None,
     gpus: Annotated[
-        list[float] | None, _option("--gpus", "N", "Whole GPUs or a share of one. Repeatable.")
+        list[float] | None, option("--gpus", "N", "Whole GPUs or a share of one. Repeatable.")
     ] = None,
     memory: Annotated[
-        list[str] | None, _option("--memory", "SIZE", "Like 16G. Repeatable. Default: in proportion to CPUs.")
+        list[str] | None, option("--memory", "SIZE", "Like 16G. Repeatable. Default: in proportion to CPUs.")
     ] = None,
     standard: Annotated[
         bool, typer.Option("--standard", help="The benchmark's 36 CPUs and one GPU.")
     ] = False,
     time_limit: Annotated[
-        str | None, _option("--time-limit", "TIME", "Like 90s or 30m. Default: 24h.")
+        str | None, option("--time-limit", "TIME", "Like 90s or 30m. Default: 24h.")
     ] = None,
-    step_limit: Annotated[
-        int | None, _option("--step-limit", "N", "Told to the agent as STEP_LIMIT.")
-    ] = None,
+    step_limit: Annotated[int | None, option("--step-limit", "N", "Told to the agent as STEP_LIMIT.")] = None,
     snapshot_every: Annotated[
-        str | None, _option("--snapshot-every", "TIME", "Default: a 24th of the time limit.")
+        str | None, option("--snapshot-every", "TIME", "Default: a 24th of the time limit.")
     ] = None,
     max_concurrent: Annotated[
-        int | None, _option("--max-concurrent", "N", "Attempts at a time, at most.")
+        int | None, option("--max-concurrent", "N", "Attempts at a time, at most.")
     ] = None,
     models: Annotated[
-        list[str] | None, _option("--model", "ID", "openai/NAME or anthropic/NAME. Repeatable.")
+        list[str] | None, option("--model", "ID", "openai/NAME or anthropic/NAME. Repeatable.")
     ] = None,
     aux_models: Annotated[
-        list[str] | None, _option("--aux-model", "ID", "One more that agents may call. Repeatable.")
+        list[str] | None, option("--aux-model", "ID", "One more that agents may call. Repeatable.")
     ] = None,
-    max_cost: Annotated[str | None, _option("--max-cost", "USD", "For each attempt.")] = None,
-    max_tokens: Annotated[int | None, _option("--max-tokens", "N", "For each attempt.")] = None,
+    max_cost: Annotated[str | None, option("--max-cost", "USD", "For each attempt.")] = None,
+    max_tokens: Annotated[int | None, option("--max-tokens", "N", "For each attempt.")] = None,
     max_sweep_cost: Annotated[
-        str | None, _option("--max-sweep-cost", "USD", "For all tries of the sweep together.")
+        str | None, option("--max-sweep-cost", "USD", "For all tries of the sweep together.")
     ] = None,
     prices: Annotated[
-        list[str] | None,
-        _option("--price", "ID=IN,OUT", "Dollars for a million tokens. Repeatable."),
+        list[str] | None, option("--price", "ID=IN,OUT", "Dollars for a million tokens. Repeatable.")
     ] = None,
     allow_provider_tools: Annotated[
         bool, typer.Option("--allow-provider-tools", help="Admit provider-side search and code execution.")
     ] = False,
     sandbox: Annotated[
-        str | None,
-        _option("--sandbox", "NAME", "auto (default), bubblewrap, container or process."),
+        str | None, option("--sandbox", "NAME", "auto (default), bubblewrap, container or process.")
     ] = None,
     network: Annotated[
-        str | None, _option("--network", "NAME", "none (default), or public through a proxy.")
+        str | None, option("--network", "NAME", "none (default), or public through a proxy.")
     ] = None,
     allow_hosts: Annotated[
-        list[str] | None, _option("--allow-host", "HOST", "Narrow the public network. Repeatable.")
+        list[str] | None, option("--allow-host", "HOST", "Narrow the public network. Repeatable.")
     ] = None,
     allow_privileged: Annotated[
         bool, typer.Option("--allow-privileged", help="Run agents that ask for a privileged container.")
     ] = False,
-    edition: Annotated[str | None, _option("--edition", "NAME", "official (default) or corrected.")] = None,
+    edition: Annotated[str | None, option("--edition", "NAME", "official (default) or corrected.")] = None,
     obfuscate: Annotated[
         bool, typer.Option("--obfuscate", help="Hide from agents which competition it is.")
     ] = False,
@@ -102,7 +95,7 @@ def sweep(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Forecast the sweep and start nothing.")] = False,
     hourly_price: Annotated[
         float | None,
-        typer.Option(metavar="USD", help="For --dry-run: of one GPU, or of an attempt without one."),
+        option("--hourly-price", "USD", "For --dry-run: of one GPU, or of an attempt without one."),
     ] = None,
     as_json: options.Json = False,
 ) -> None:

@@ -31,8 +31,9 @@ def call_head(request: Request, contents: Iterable[bytes] = (), stdout: TextIO |
         tempfile.TemporaryFile() as complaints,
         subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=complaints) as ssh,
     ):
+        assert ssh.stdin and ssh.stdout
         try:
-            for reply in _replies(ssh.stdout or ()):
+            for reply in _replies(ssh.stdout):
                 if reply.kind == "exit":
                     return int(reply.text)
                 if reply.kind == "greeting":
@@ -48,7 +49,7 @@ def call_head(request: Request, contents: Iterable[bytes] = (), stdout: TextIO |
         finally:
             ssh.terminate()
             with contextlib.suppress(BrokenPipeError):
-                ssh.stdin and ssh.stdin.close()
+                ssh.stdin.close()
 
 
 def _replies(lines: Iterable[bytes]) -> Iterator[Reply]:
@@ -58,13 +59,12 @@ def _replies(lines: Iterable[bytes]) -> Iterator[Reply]:
             yield Reply.model_validate_json(reply)
 
 
-def _send(pipe: IO[bytes] | None, parts: list[bytes]) -> bool:
+def _send(pipe: IO[bytes], parts: list[bytes]) -> bool:
     """The pipe stays open: its end tells the head that nobody is watching."""
     with contextlib.suppress(BrokenPipeError):
-        if pipe:
-            pipe.writelines(parts)
-            pipe.flush()
-            return True
+        pipe.writelines(parts)
+        pipe.flush()
+        return True
     return False
 
 

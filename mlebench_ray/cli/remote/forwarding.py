@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pydantic import SecretStr
 
+from mlebench_ray.catalog.agents import Agent
 from mlebench_ray.catalog.competition import Competition
 from mlebench_ray.cli.remote.calling import call_head
 from mlebench_ray.cli.remote.messages import Folder, Place, Request, source_digests
@@ -33,10 +34,9 @@ def sweep(cluster: Path, spec: SweepSpec, flags: Flags) -> int:
         raise UsageError("--cluster needs an --out that every node sees; give one like s3://bucket/runs/a.")
     with tempfile.TemporaryDirectory() as unused:  # only the head need have access to the real --out
         inputs = resolve(spec.model_copy(update={"out": unused}))
-    parcels = _competition_parcels(inputs.competitions, inputs.folders)
+    parcels = [_parcel(each, inputs.folders[each.folder]) for each in inputs.competitions]
     for agent in {agent.name: agent for agent in inputs.agents.values()}.values():
-        packed, is_built_in = inputs.folders[agent.folder], agent.folder.parent == bundled("agents")
-        parcels.append(_parcel("agent", agent.name, agent.folder, packed, is_built_in))
+        parcels.append(_parcel(agent, inputs.folders[agent.folder]))
     out, data_dir = _url(spec.out), _data_dir(spec.data_dir)
     places = [Place(flag="--out", url=out)] if out else []
     places += [Place(flag="--data-dir", url=data_dir)] if data_dir or is_real else []
@@ -51,7 +51,7 @@ def sweep(cluster: Path, spec: SweepSpec, flags: Flags) -> int:
 
 def prepare(cluster: Path, competitions: list[Competition], flags: Flags) -> int:
     data_dir = _data_dir(flags.get("--data-dir"))
-    parcels = _competition_parcels(competitions, {each.folder: pack(each.folder) for each in competitions})
+    parcels = [_parcel(each, pack(each.folder)) for each in competitions]
     request = _request(cluster, "prepare", {**flags, "--data-dir": data_dir}, parcels)
     request.places += [] if data_dir else [Place(flag="--data-dir", url=None)]
     if not flags.get("--from") and any(each.source == "kaggle" for each in competitions):
@@ -126,18 +126,13 @@ def _data_dir(given: object) -> str | None:
     return _url(given)
 
 
-def _competition_parcels(
-    competitions: list[Competition], packed: Mapping[Path, PackedFolder]
-) -> list[Parcel]:
-    return [
-        _parcel("competition", each.id, each.folder, packed[each.folder], each.is_built_in)
-        for each in competitions
-    ]
-
-
-def _parcel(kind: str, name: str, folder: Path, packed: PackedFolder, is_built_in: bool) -> Parcel:
+def _parcel(owner: Agent | Competition, packed: PackedFolder) -> Parcel:
+    if isinstance(owner, Agent):
+        kind, name, is_built_in = "agent", owner.name, owner.folder.parent == bundled("agents")
+    else:
+        kind, name, is_built_in = "competition", owner.id, owner.is_built_in
     size = None if is_built_in else len(packed.content)
-    named = Folder(kind=kind, name=name, folder_name=folder.name, sha256=packed.sha256, size=size)
+    named = Folder(kind=kind, name=name, folder_name=owner.folder.name, sha256=packed.sha256, size=size)
     return named, b"" if is_built_in else packed.content
 
 
