@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def in_parallel(jobs: Iterable[Callable[[], Result]], threads: int) -> list[Result]:
-    """The jobs' results, in order. After a failure or Ctrl-C no further job starts."""
-    queue = enumerate(jobs)
+def in_parallel(function: Callable[[Item], Result], items: Iterable[Item], threads: int) -> list[Result]:
+    """Like an executor's `map`, but no item is taken before a thread is free, nor after a failure."""
+    queue = enumerate(items)
     results: dict[int, Result] = {}
     taking, ended = threading.Lock(), threading.Event()
 
@@ -21,7 +22,7 @@ def in_parallel(jobs: Iterable[Callable[[], Result]], threads: int) -> list[Resu
                     taken = next(queue, None)
                 if taken is None:
                     return
-                results[taken[0]] = taken[1]()
+                results[taken[0]] = function(taken[1])
         except BaseException:
             ended.set()
             raise

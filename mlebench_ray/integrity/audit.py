@@ -113,7 +113,7 @@ class Audit:
                 found = [
                     not_checked(str(found)).finding(row, check) for row in batch.rows for check in checks
                 ]
-            in_parallel((partial(self._store, row, found) for row in batch.rows), THREADS)
+            in_parallel(partial(self._store, found=found), batch.rows, THREADS)
         if judge := self.judge:
             asked = list(filter(self._is_asked_about, self.rows))
             self._tell(f"Asking {judge.model} about {len(asked)} attempts.")

@@ -3,7 +3,6 @@ import random
 import shlex
 import shutil
 import tempfile
-from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -190,7 +189,7 @@ def test_a_large_sweep_in_a_bucket_is_audited_on_ray(cli, bucket, tmp_path):  # 
         sweep_with(tmp_path, *[{}] * 19, {CODE: COPY}, config=configuration(f"agent-{number}"))
     files = [(path, str(path.relative_to(tmp_path))) for path in tmp_path.rglob("*") if path.is_file()]
     store = Store(bucket)
-    in_parallel((partial(store.upload, path, f"out/{key}") for path, key in files), 16)
+    in_parallel(lambda file: store.upload(file[0], f"out/{file[1]}"), files, 16)
     store.write(f"corpus/{TITANIC}/top.py", PUBLIC.encode())
 
     with tempfile.TemporaryDirectory(dir="/tmp") as ray_folder:

@@ -4,11 +4,11 @@ import contextlib
 import hashlib
 import json
 import zipfile
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 
 from mlebench_ray.catalog.competition import Competition
+from mlebench_ray.datasets.parallel import in_parallel
 from mlebench_ray.errors import InfraFault
 from mlebench_ray.locations import node_folder
 from mlebench_ray.store import FileInfo, Store
@@ -72,9 +72,8 @@ class Inventory:
     def md5s(self) -> dict[str, str]:
         """Of the essential files that are there."""
         keys = [key for key in essential_keys(self.competition) if key in self.files]
-        with ThreadPoolExecutor(HASHING_THREADS) as pool:
-            hashed = pool.map(lambda key: md5_of(self.prepared, key, self.files[key]), keys)
-            return dict(zip(keys, hashed, strict=True))
+        hashed = in_parallel(lambda key: md5_of(self.prepared, key, self.files[key]), keys, HASHING_THREADS)
+        return dict(zip(keys, hashed, strict=True))
 
     @cached_property
     def fault(self) -> str | None:

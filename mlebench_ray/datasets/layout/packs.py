@@ -1,7 +1,7 @@
 """Public data as it lies in a bucket: small files in packs, large ones whole, and an index of both."""
 
+import os
 from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import partial
 
 from pydantic import BaseModel, ConfigDict
 from xxhash import xxh3_64_hexdigest
@@ -54,6 +54,12 @@ def read_index(folder: Store, key: str) -> PackIndex:
     return PackIndex.model_validate_json(folder.read(key))
 
 
+def empty_folders(public: Store) -> list[str]:
+    """A bucket has none."""
+    walked = os.walk(public.url) if public.is_local else ()
+    return sorted(os.path.relpath(path, public.url) for path, *children in walked if not any(children))
+
+
 def whole_names(sizes: dict[str, int], essential: Collection[str]) -> list[str]:
     """The public files that keep the reference's layout."""
     keeps_top = sum("/" not in name for name in sizes) <= MAX_WHOLE_AT_TOP
@@ -89,8 +95,9 @@ def write_packs(
     return PackIndex(
         file_count=len(sizes),
         total_bytes=sum(sizes.values()),
-        packs=in_parallel([partial(write_pack, names) for names in groups], PACKING_THREADS),
-        whole=in_parallel([partial(measure, name) for name in whole], PACKING_THREADS),
+        packs=in_parallel(write_pack, groups, PACKING_THREADS),
+        whole=in_parallel(measure, whole, PACKING_THREADS),
+        empty_folders=empty_folders(public),
     )
 
 

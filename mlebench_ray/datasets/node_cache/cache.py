@@ -78,8 +78,7 @@ class Copy:
         (self.folder / "complete").touch()
 
     def remove(self) -> None:
-        with contextlib.suppress(FileNotFoundError):
-            (self.folder / "claim.json").unlink()  # first, so that a half-removed copy is never trusted
+        (self.folder / "claim.json").unlink(missing_ok=True)  # first, so that half a copy is never trusted
         shutil.rmtree(self.folder, ignore_errors=True)
 
 

@@ -27,12 +27,13 @@ def fill(copy: Copy, folder: Store, index: PackIndex, check_stop: Callable[[], N
     tree = _Tree(copy.public)
     fetched = read_journal(copy)
 
-    def run(number: int, piece: Callable[[], int]) -> None:
-        check_stop()
-        note_in_journal(copy, number, piece())
+    def run(numbered: tuple[int, Callable[[], int]]) -> None:
+        number, fetch = numbered
+        if number not in fetched:
+            check_stop()
+            note_in_journal(copy, number, fetch())
 
-    pieces = enumerate(_pieces(folder, index, tree))
-    in_parallel((partial(run, *piece) for piece in pieces if piece[0] not in fetched), FETCH_THREADS)
+    in_parallel(run, enumerate(_pieces(folder, index, tree)), FETCH_THREADS)
     for name in index.empty_folders:
         tree.make_folder(name)
 
@@ -75,8 +76,7 @@ def _pieces(folder: Store, index: PackIndex, tree: _Tree) -> Iterator[Callable[[
         if size := min(index.piece_bytes, file.size - start):
             xxh3 = file.xxh3s[start // index.piece_bytes] if file.xxh3s else None
             key = f"{PREPARED}/public/{file.name}"
-            content = _read_checked(folder, key, start, start + size, xxh3)
-            tree.write(file.name, content, start)
+            tree.write(file.name, _read_checked(folder, key, start, start + size, xxh3), start)
         else:
             tree.write(file.name, b"")
         return size

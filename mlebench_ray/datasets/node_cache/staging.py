@@ -19,7 +19,7 @@ from mlebench_ray.datasets.layout.manifest import (
     require_finished,
     require_manifest_of_corrected,
 )
-from mlebench_ray.datasets.layout.packs import PackIndex, WholeFile, read_index
+from mlebench_ray.datasets.layout.packs import PackIndex, WholeFile, empty_folders, read_index
 from mlebench_ray.datasets.node_cache import cache
 from mlebench_ray.datasets.node_cache.fetch import DamagedData
 from mlebench_ray.datasets.node_cache.overlay import fill_layers
@@ -168,13 +168,11 @@ def _stored_index(folder: Store, key: str) -> PackIndex:
 def _index_of(folder: Store, listed: dict[str, FileInfo]) -> PackIndex:
     """For a folder that has no packs."""
     whole = [WholeFile(name=name, size=listed[name].size) for name in sorted(listed)]
-    public = folder.locate(f"{PREPARED}/public")
-    walked = os.walk(public) if folder.is_local else ()
     return PackIndex(
         file_count=len(whole),
         total_bytes=sum(file.size for file in whole),
         whole=whole,
-        empty_folders=[os.path.relpath(path, public) for path, *children in walked if not any(children)],
+        empty_folders=empty_folders(folder / f"{PREPARED}/public"),
     )
 
 

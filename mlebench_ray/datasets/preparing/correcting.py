@@ -15,13 +15,14 @@ from mlebench_ray.datasets.layout.manifest import (
     correction_digest,
     write_manifest,
 )
-from mlebench_ray.datasets.layout.packs import read_index
+from mlebench_ray.datasets.layout.packs import empty_folders, read_index
 from mlebench_ray.datasets.node_cache.overlay import laid_over
 from mlebench_ray.datasets.node_cache.staging import staged
 from mlebench_ray.datasets.options import PrepareOptions, PrepareProgress, Report
 from mlebench_ray.datasets.preparing.build import DOWNLOADS, SCRATCH, open_to_all, remove_folder, self_checked
 from mlebench_ray.datasets.preparing.originals import fetch_originals, keep_originals, restore_originals
 from mlebench_ray.datasets.preparing.publish import publish_in_bucket
+from mlebench_ray.datasets.sources.assets import write_description
 from mlebench_ray.errors import MlebenchError
 from mlebench_ray.store import Store
 
@@ -56,10 +57,12 @@ def make_corrected(
         }
         manifest = _manifest(own, {name: entry.size for name, entry in (kept | own.files).items()}, official)
         # A bucket gets only the files of its own, so there the rest serves just the self-check.
-        shown = kept.keys() if data.is_local else kept.keys() & _graded(competition)
+        graded = {competition.answers, competition.sample_submission, competition.perfect_submission}
+        shown = kept.keys() if data.is_local else kept.keys() & graded
         _link(source, built, [*shown, DESCRIPTION])
         if data.is_local:
-            _copy_empty_folders(source, built)
+            for name in empty_folders(Store(source / "public")):
+                (built / "public" / name).mkdir(parents=True, exist_ok=True)
     open_to_all(built / "public")
     report(PrepareProgress("grading its own submissions"))
     warnings = self_checked(competition, scratch, CORRECTED, is_strict=official.verified)
@@ -100,10 +103,7 @@ def share_description(competition: Competition, data: Store) -> None:
         data / f"{key}/{PREPARED}" for key in (competition.id, competition.data_key(CORRECTED))
     )
     if data.is_local and corrected.exists(DESCRIPTION):
-        content = official.read(DESCRIPTION)
-        if corrected.read(DESCRIPTION) != content:
-            corrected.write(DESCRIPTION, content)
-            Path(corrected.locate(DESCRIPTION)).chmod(0o644)
+        write_description(corrected, official.read(DESCRIPTION))
 
 
 @contextlib.contextmanager
@@ -138,7 +138,6 @@ def _check_answers(competition: Competition, written: Collection[str]) -> None:
 
 def _manifest(own: Inventory, sizes: dict[str, int], official: DataManifest) -> DataManifest:
     """`sizes` are those of all the edition's files."""
-    recipe = correction_digest(own.competition)
     stable = {name: None if name.endswith(UNSTABLE_SUFFIXES) else size for name, size in sizes.items()}
     return official.model_copy(
         update={
@@ -148,15 +147,11 @@ def _manifest(own: Inventory, sizes: dict[str, int], official: DataManifest) -> 
             "file_count": len(sizes),
             "essentials": DataManifest.of(own, CORRECTED, verified=official.verified).essentials,
             "layout": digest_of(sizes),
-            "recipe": recipe,
+            "recipe": correction_digest(own.competition),
             "index": None,
             "base": official.digest,
         }
     )
-
-
-def _graded(competition: Competition) -> set[str | None]:
-    return {competition.answers, competition.sample_submission, competition.perfect_submission}
 
 
 def _link(source: Path, target: Path, names: Collection[str]) -> None:
@@ -167,9 +162,3 @@ def _link(source: Path, target: Path, names: Collection[str]) -> None:
             os.link(f"{source}/{name}", f"{target}/{name}")
         except OSError:  # a file system without hard links, or another user's files
             shutil.copyfile(source / name, target / name)
-
-
-def _copy_empty_folders(source: Path, target: Path) -> None:
-    for path, folders, files in os.walk(source / "public"):
-        if not folders and not files:
-            (target / Path(path).relative_to(source)).mkdir(parents=True, exist_ok=True)

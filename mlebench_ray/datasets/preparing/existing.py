@@ -47,9 +47,7 @@ def inspect(competition: Competition, data: Store, options: PrepareOptions) -> E
         )
     if options.force:
         return Existing(stored)
-    objection = find_change(inventory, data, stored)
-    objection = objection or _find_other_wish(competition, stored, options)
-    if objection:
+    if objection := find_change(inventory, data, stored) or _find_other_wish(competition, stored, options):
         return Existing(stored, objection=objection)
     return Existing(stored, usable=stored, inventory=inventory)
 

@@ -34,8 +34,6 @@ from mlebench_ray.errors import MlebenchError, NodeFault, StoreFault
 from mlebench_ray.locations import node_folder
 from mlebench_ray.store import Store
 
-__all__ = ["PrepareOptions", "PrepareResult", "prepare"]
-
 RAW = "raw"
 UNVERIFIED = "its data is unverified, so scores on it may not be the official ones."
 

@@ -4,10 +4,8 @@ import itertools
 import os
 import threading
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
-from mlebench_ray.catalog.competition import Competition
 from mlebench_ray.datasets.layout.inventory import DESCRIPTION, Inventory, digest_of, essential_keys
 from mlebench_ray.datasets.layout.manifest import MANIFEST, PREPARED, DataManifest
 from mlebench_ray.datasets.layout.packs import PACKS, PackIndex, read_index, whole_names, write_packs
@@ -60,12 +58,11 @@ def publish_in_bucket(
         folder.upload(source / key, f"{landing}/{key}")
         sent((source / key).stat().st_size)
 
-    in_parallel([partial(upload, key) for key in keys], UPLOAD_THREADS)
+    in_parallel(upload, keys, UPLOAD_THREADS)
     check_lease()
     if is_replacing:
         folder.delete(MANIFEST)
-        copies = [partial(folder.copy, f"{INCOMING}/{key}", f"{PREPARED}/{key}") for key in keys]
-        in_parallel(copies, UPLOAD_THREADS)
+        in_parallel(lambda key: folder.copy(f"{INCOMING}/{key}", f"{PREPARED}/{key}"), keys, UPLOAD_THREADS)
     folder.delete(INCOMING)
     return _with_index(manifest, complete(index), folder)
 
@@ -84,18 +81,10 @@ def remove_unused_packs(folder: Store, manifest: DataManifest) -> None:
 
 
 def _pack(inventory: Inventory, folder: Store, sent: Callable[[int], None]) -> PackIndex:
-    public, sizes = inventory.prepared / "public", inventory.public_sizes
-    index = write_packs(public, sizes, whole_names(sizes, _named_public(inventory.competition)), folder, sent)
-    walked = os.walk(public.url) if public.is_local else ()
-    empty = [
-        os.path.relpath(path, public.url) for path, folders, files in walked if not folders and not files
-    ]
-    return index.model_copy(update={"empty_folders": tuple(sorted(empty))})
-
-
-def _named_public(competition: Competition) -> set[str]:
+    competition, sizes = inventory.competition, inventory.public_sizes
     keys = [*essential_keys(competition), competition.sample_submission]
-    return {key.removeprefix("public/") for key in keys if key.startswith("public/")}
+    named = {key.removeprefix("public/") for key in keys if key.startswith("public/")}
+    return write_packs(inventory.prepared / "public", sizes, whole_names(sizes, named), folder, sent)
 
 
 def _with_index(manifest: DataManifest, index: PackIndex, folder: Store) -> DataManifest:

@@ -96,7 +96,7 @@ def complete_assets(
     """Fetch what is missing, the description into `prepared`. Gives the new manifest, and warnings."""
     has_description = manifest.has_description and prepared.exists(DESCRIPTION)
     if (own := competition.folder / _DESCRIPTION_NAME).is_file():
-        _describe(prepared, read_text(own).encode())
+        write_description(prepared, read_text(own).encode())
         has_description = True
 
     missing: dict[str, list[str]] = {}
@@ -110,13 +110,13 @@ def complete_assets(
             missing.setdefault(str(cause), []).append(name)
             continue
         if is_description:
-            _describe(prepared, content)
+            write_description(prepared, content)
             has_description = True
         else:
             data.write(asset_key(competition, name), content)
 
     if not has_description:
-        _describe(prepared, _summary(competition).encode())
+        write_description(prepared, _summary(competition).encode())
     update = {"has_description": has_description, "has_leaderboard": has_leaderboard(competition, data)}
     return manifest.model_copy(update=update), [_warning(cause, names) for cause, names in missing.items()]
 
@@ -125,10 +125,6 @@ def _wanted(competition: Competition) -> dict[str, str]:
     pinned = competition.checksums.assets
     wanted = pinned | INSTRUCTIONS if pinned else {}
     return {name: sha256 for name, sha256 in wanted.items() if not (competition.folder / name).is_file()}
-
-
-def _path_in_repository(competition: Competition, name: str) -> str:
-    return f"environment/{name}" if name in INSTRUCTIONS else f"mlebench/competitions/{competition.id}/{name}"
 
 
 def _is_kept(data: Store, key: str, sha256: str) -> bool:
@@ -140,7 +136,7 @@ def _is_kept(data: Store, key: str, sha256: str) -> bool:
 
 def fetch_asset(competition: Competition, name: str, sha256: str, source: str | None) -> bytes:
     """From `source` (the value of --assets), else from GitHub. Raises `Unavailable`."""
-    path = _path_in_repository(competition, name)
+    path = f"environment/{name}" if name in INSTRUCTIONS else f"mlebench/competitions/{competition.id}/{name}"
     base = assets_source(source) or (GITHUB_LFS_FILES if path.endswith(".csv") else GITHUB_FILES)
     content = _read(base, path)
     if len(content) > MAX_ASSET_BYTES:
@@ -196,7 +192,7 @@ def _get(url: str) -> bytes:
             return bytes(content)
 
 
-def _describe(prepared: Store, content: bytes) -> None:
+def write_description(prepared: Store, content: bytes) -> None:
     with contextlib.suppress(FileNotFoundError):
         if prepared.read(DESCRIPTION) == content:
             return

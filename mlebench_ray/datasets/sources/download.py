@@ -53,15 +53,10 @@ def with_retries(
             return operation()
         except Transient as error:
             cause, pause = str(error), error.retry_after_s
-        except (
-            requests.ConnectionError,
-            requests.Timeout,
-            requests.exceptions.ChunkedEncodingError,
-        ) as error:
-            cause, pause = (
-                "no answer in time" if isinstance(error, requests.Timeout) else "no connection",
-                None,
-            )
+        except requests.Timeout:
+            cause, pause = "no answer in time", None
+        except (requests.ConnectionError, requests.exceptions.ChunkedEncodingError):
+            cause, pause = "no connection", None
         except requests.RequestException as error:
             raise Unreachable(f"Cannot ask {service}: {type(error).__name__}; check its address.") from None
         failures = 0 if reached() > furthest else failures + 1
