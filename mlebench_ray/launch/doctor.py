@@ -1,9 +1,7 @@
 """Checks this machine or, where there is a cluster, every live node of it."""
 
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import TYPE_CHECKING
 
 from mlebench_ray.cluster.connection import connected, is_cluster_available
 from mlebench_ray.errors import MlebenchError, UsageError
@@ -12,9 +10,6 @@ from mlebench_ray.locations import default_data_dir
 from mlebench_ray.plan.configuration import Resources
 from mlebench_ray.scheduler.nodes import HEAD, Capacity, Node
 from mlebench_ray.store import Store
-
-if TYPE_CHECKING:
-    from mlebench_ray.cluster.node_checks import NodeEnvironment
 
 CLUSTER = "cluster"
 NODES_AT_ONCE = 32
@@ -35,18 +30,19 @@ def check_nodes(data_dir: str | None, out: str | None, address: str | None) -> l
 
 def _check_cluster(data: Store, is_default: bool, out: str | None) -> list[MachineCheck]:
     from mlebench_ray.cluster.capacity import read_capacity
+    from mlebench_ray.cluster.node_checks import require_shared
 
     capacity = read_capacity()
     findings = [run_check(CLUSTER, "ray", partial(_nodes, capacity))]
     usable = {}
     for name, store in {"data-dir": data, **({"out": Store(out)} if out else {})}.items():
-        shared = run_check(CLUSTER, name, partial(_shared, f"--{name}", store, capacity))
-        if shared.level == "ok":
+        try:
+            require_shared(f"--{name}", store, capacity)
             usable[name] = store.url
-        else:
+        except MlebenchError as error:
             # A sweep may well be given another --data-dir than the default.
-            shared.level = "warning" if store is data and is_default else "problem"
-            findings.append(shared)
+            level = "warning" if store is data and is_default else "problem"
+            findings.append(MachineCheck(node=CLUSTER, check=name, level=level, detail=str(error)))
     with ThreadPoolExecutor(NODES_AT_ONCE) as pool:
         ask = partial(_ask, data_dir=usable.get("data-dir"), out=usable.get("out"))
         for answers in pool.map(ask, sorted(capacity.live, key=_title)):
@@ -66,13 +62,6 @@ def _nodes(capacity: Capacity) -> Diagnosis:
     )
 
 
-def _shared(flag: str, store: Store, capacity: Capacity) -> Diagnosis:
-    from mlebench_ray.cluster.node_checks import require_shared
-
-    require_shared(flag, store, capacity)
-    return "ok", "every node sees it"
-
-
 def _title(node: Node) -> str:
     return f"{'head' if HEAD in node.resources else 'worker'} {node.host} {node.name[:6]}"
 
@@ -81,15 +70,13 @@ def _ask(node: Node, data_dir: str | None, out: str | None) -> list[MachineCheck
     from mlebench_ray.cluster.capacity import on_node
     from mlebench_ray.cluster.node_checks import NodeEnvironment
 
-    environment = NodeEnvironment.of_launcher(is_embedded=False)
     gpus, runs_attempts = node.resources.get("GPU", 0), bool(node.resources.get("CPU"))
-    check = partial(check_machine, _title(node), data_dir, out, gpus, runs_attempts)
+
+    def check_there(environment: NodeEnvironment) -> list[MachineCheck]:
+        environment.apply()
+        return check_machine(_title(node), data_dir, out, gpus, runs_attempts)
+
     try:
-        return on_node(node, _check_there, environment, check)
+        return on_node(node, check_there, NodeEnvironment.of_launcher(is_embedded=False))
     except MlebenchError as error:
         return [MachineCheck(node=_title(node), check="ray", level="problem", detail=str(error))]
-
-
-def _check_there(variables: "NodeEnvironment", check: Callable[[], list[MachineCheck]]) -> list[MachineCheck]:
-    variables.apply()
-    return check()

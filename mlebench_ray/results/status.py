@@ -86,30 +86,25 @@ def read_status(folder: SweepFolder) -> SweepStatus:
         is_requeued = (
             row and row["status"] in UNFINISHED and attempt.id in launched and attempt.id not in ended
         )
+        shown = AttemptStatus(
+            attempt_id=attempt.id,
+            config_id=attempt.configuration.id,
+            configuration=attempt.configuration.name,
+            competition_id=attempt.competition_id,
+            seed=attempt.seed,
+            status="waiting",
+        )
         if now := active.get(attempt.id):
-            facts = {
-                "status": now.phase,
-                "tries": now.try_number,
-                "node_id": now.node_id,
-                "since": now.since.isoformat(),
-            }
+            shown.status, shown.since = now.phase, now.since.isoformat()
+            shown.tries, shown.node_id = now.try_number, now.node_id
         elif row and not (is_requeued and progress.waiting):
-            facts = {column: row[column] for column in columns[1:]}
+            shown = shown.model_copy(update={column: row[column] for column in columns})
         elif attempt.id in launched:
             wait = progress.waits.get(attempt.id) or progress.waits.get(attempt.configuration.id)
-            facts = {"status": "waiting", "waits_for": wait or "the controller to start"}
+            shown.waits_for = wait or "the controller to start"
         else:
-            facts = {"status": "waiting", "waits_for": "a `sweep` command that includes it"}
-        names = {"config_id": attempt.configuration.id, "configuration": attempt.configuration.name}
-        attempts.append(
-            AttemptStatus(
-                attempt_id=attempt.id,
-                competition_id=attempt.competition_id,
-                seed=attempt.seed,
-                **names,
-                **facts,
-            )
-        )
+            shown.waits_for = "a `sweep` command that includes it"
+        attempts.append(shown)
 
     gpu_hours, lost_gpu_hours = _gpu_hours(folder, manifest, rows)
     is_interrupted = progress.state == "running" and not is_live

@@ -117,12 +117,7 @@ class ParquetTable(Generic[Row]):
         """Columns that an earlier release did not write are null."""
         if table.schema.equals(self._schema):
             return table
-        present = set(table.column_names)
-        columns = [
-            table[field.name] if field.name in present else pa.nulls(len(table), field.type)
-            for field in self._schema
-        ]
-        return pa.table(columns, self._schema.names).cast(self._schema)
+        return pa.Table.from_pylist(table.to_pylist(), self._schema)
 
 
 def _batches(tables: Iterator[pa.Table]) -> Iterator[list[pa.Table]]:

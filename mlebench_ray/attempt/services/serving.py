@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import logging
-import os
 import socket
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -13,6 +12,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from mlebench_ray.attempt.services.pacing import Pace
+from mlebench_ray.sandbox.backends.launcher_client import listen
 from mlebench_ray.units import KIB
 
 IDLE_S = 75  # then a connection is closed, since a sandbox has only so many
@@ -31,7 +31,7 @@ def serving(path: Path, server: Server) -> Iterator[Path]:
             started.set_result(None)
             await asyncio.wrap_future(finished)
 
-    with _listen(path) as listener, ThreadPoolExecutor(1) as thread:
+    with listen(path) as listener, ThreadPoolExecutor(1) as thread:
         running = thread.submit(lambda: asyncio.run(serve(listener)))
         try:
             for first in wait([started, running], return_when=FIRST_COMPLETED).done:
@@ -67,14 +67,3 @@ async def web_server(app: web.Application, listener: socket.socket, pace: Pace) 
         yield
     finally:
         await runner.cleanup()
-
-
-def _listen(path: Path) -> socket.socket:
-    listener = socket.socket(socket.AF_UNIX)
-    folder = os.open(path.parent, os.O_PATH)
-    try:
-        listener.bind(f"/proc/self/fd/{folder}/{path.name}")  # the real path may pass the limit of 107 bytes
-    finally:
-        os.close(folder)
-    listener.listen()
-    return listener

@@ -69,6 +69,18 @@ def launch(
         yield sandbox
 
 
+def listen(path: Path, kind: int = socket.SOCK_STREAM) -> socket.socket:
+    """A Unix socket for the launcher to connect to."""
+    listener = socket.socket(socket.AF_UNIX, kind)
+    folder = os.open(path.parent, os.O_PATH)
+    try:
+        listener.bind(f"/proc/self/fd/{folder}/{path.name}")  # the real path may pass the limit of 107 bytes
+    finally:
+        os.close(folder)
+    listener.listen()
+    return listener
+
+
 def _last_error(process: "subprocess.Popen[bytes]") -> str:
     with contextlib.suppress(subprocess.TimeoutExpired):
         if errors := process.communicate(timeout=5)[1].strip():

@@ -1,7 +1,6 @@
 """The container back end, for Docker and Podman. The launcher runs inside, as on the other back ends."""
 
 import contextlib
-import os
 import re
 import socket
 import struct
@@ -21,7 +20,7 @@ from mlebench_ray.sandbox.backends.container.command import CONTROL, SOCKET, cre
 from mlebench_ray.sandbox.backends.container.engine import cause_in, find_engine
 from mlebench_ray.sandbox.backends.container.image_files import check_volumes, copy_from_image
 from mlebench_ray.sandbox.backends.container.lifetime import Container, reserve_container
-from mlebench_ray.sandbox.backends.launcher_client import REPLY_TIMEOUT_S, LaunchedSandbox
+from mlebench_ray.sandbox.backends.launcher_client import REPLY_TIMEOUT_S, LaunchedSandbox, listen
 from mlebench_ray.sandbox.limits.tree import ProcessTree
 from mlebench_ray.sandbox.protocol import Sandbox, SandboxSpec, View
 from mlebench_ray.sandbox.software.images import ensure_image, image_problem
@@ -108,7 +107,7 @@ def connected(
     """Runs `command`, and waits for the launcher that it starts to call at the socket in `folder`."""
     older = launcher.list_processes()
     with contextlib.ExitStack() as stack:
-        with _listening(folder) as listener:
+        with listen(folder / SOCKET, socket.SOCK_SEQPACKET) as listener:
             process = stack.enter_context(
                 subprocess.Popen(
                     command,
@@ -121,6 +120,7 @@ def connected(
             )
             stack.callback(process.kill)
             control = stack.enter_context(_accept(listener, process))
+        (folder / SOCKET).unlink()  # long before the agent starts
         credentials = control.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, struct.calcsize("3i"))
         if not (pid := struct.unpack("3i", credentials)[0]):
             raise NodeFault("The container's processes are out of our sight; run Ray on the engine's host.")
@@ -142,20 +142,8 @@ class _ContainerSandbox(LaunchedSandbox):
         return False
 
 
-@contextlib.contextmanager
-def _listening(folder: Path) -> Iterator[socket.socket]:
-    with contextlib.ExitStack() as stack:
-        descriptor = os.open(folder, os.O_PATH)  # the path itself may be too long for a socket
-        stack.callback(os.close, descriptor)
-        listener = stack.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET))
-        listener.bind(f"/proc/self/fd/{descriptor}/{SOCKET}")
-        stack.callback((folder / SOCKET).unlink)  # long before the agent starts
-        listener.listen()
-        listener.settimeout(0.1)
-        yield listener
-
-
 def _accept(listener: socket.socket, process: "subprocess.Popen[bytes]") -> socket.socket:
+    listener.settimeout(0.1)
     deadline = time.monotonic() + REPLY_TIMEOUT_S
     while process.poll() is None and time.monotonic() < deadline:
         with contextlib.suppress(TimeoutError):
