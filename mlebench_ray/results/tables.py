@@ -74,7 +74,10 @@ class ParquetTable(Generic[Row]):
         copied: dict[str, str] = {}
 
         def read_source(source: str) -> pa.Table | None:
-            content = self._store.read(key := sources[source])
+            try:
+                content = self._store.read(key := sources[source])
+            except FileNotFoundError:  # a regrade has withdrawn it since
+                return None
             digest = xxhash.xxh3_128_hexdigest(key.encode() + content)
             if digest in indexed:  # copying a folder gives every file a new version
                 copied[digest] = source

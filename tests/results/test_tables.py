@@ -100,3 +100,13 @@ def test_a_name_outside_ascii_is_read_beside_the_index(folder):
     folder.attempts.read(reindex_after=1)
     write(folder, "später")
     assert (len(folder.attempts.read()), len(folder.snapshots.read())) == (2, 0)
+
+
+def test_a_row_that_is_withdrawn_while_the_table_is_read_is_left_out(tmp_path, monkeypatch):
+    folder = SweepFolder(tmp_path)
+    for name in "ab":
+        write(folder, name)
+    listing = folder.store.list("attempts")
+    folder.attempts.withdraw("a")
+    monkeypatch.setattr(folder.store, "list", lambda prefix: listing)
+    assert folder.attempts.read()["attempt_id"].to_pylist() == ["b"]
