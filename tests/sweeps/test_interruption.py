@@ -30,6 +30,8 @@ from tests.sweeps.helpers import (
     until_running,
 )
 
+pytestmark = pytest.mark.cluster
+
 
 @pytest.fixture
 def arguments(tmp_path):

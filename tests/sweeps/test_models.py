@@ -19,6 +19,8 @@ from tests.sweeps.helpers import (
     sweep_arguments,
 )
 
+pytestmark = pytest.mark.cluster
+
 
 @pytest.fixture
 def provider():

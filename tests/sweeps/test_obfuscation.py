@@ -9,6 +9,8 @@ from mlebench_ray.store import Store
 from tests.analysis.helpers import json_of
 from tests.sweeps.helpers import SUBMIT, VALIDATE, WINE, agent, one_sample_row_each, prepared, sweep_arguments
 
+pytestmark = pytest.mark.cluster
+
 LOOKS = {
     "variables": "env",
     "mounts": "cat /proc/self/mountinfo",
