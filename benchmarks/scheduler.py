@@ -9,6 +9,8 @@ import resource
 import statistics
 import time
 
+import psutil
+
 from mlebench_ray.units import MIB
 from tests.scheduler.simulation.clock import run_simulated
 from tests.scheduler.simulation.faults import lose_node
@@ -35,6 +37,8 @@ async def sweep(slots: int, attempts: int, steps: int) -> float:
     world = World(scenario)
     world.trace, began = None, time.process_time()
     launch, tenths, busy, views = world.spawn(world.launch()), [began], [], []
+    await asyncio.sleep(60)
+    queued_bytes = psutil.Process().memory_info().rss
     while not (await asyncio.wait([launch], timeout=scenario.poll_s))[0]:
         world.spawn(lose_node(world))
         if len(world.folder.rows) * 10 // attempts >= len(tenths):
@@ -50,20 +54,16 @@ async def sweep(slots: int, attempts: int, steps: int) -> float:
         sum(map(len, each.values())) for each in (world.checks.workers, world.folder.snapshots)
     )
     calls, (size, view_s) = world.folder.calls, max(views)
-    print(
-        f"{slots:,} slots, {attempts:,} attempts, {tries:,} tries, {snapshots:,} snapshots; every row is right"
-    )
+    print(f"{slots:,} slots, {attempts:,} attempts, {tries:,} tries, {snapshots:,} snapshots; all rows right")
     print(f"  {world.loop.time() / DAY_S:.1f} days, of which the agents need {attempts / slots:.1f}")
     print(f"  Slots with a running agent: {statistics.mean(busy[:8]):.1%}")
     print(f"  CPU for each attempt, the simulated world's included: {cpu_s * 1000:.2f} ms")
     print(f"  The ninth tenth against the second: {(tenths[9] - tenths[8]) / (tenths[2] - tenths[1]):.2f}")
-    print(
-        f"  Store calls for each attempt: {calls['read'] / attempts:.1f} reads, {calls['write'] / attempts:.1f} writes"
-    )
+    print(f"  Store calls for each attempt: {calls.total() / attempts:.1f}")
     print(f"  progress.json: {size / 1000:.0f} kB, made in {view_s * 1000:.0f} ms")
-    print(
-        f"  Peak memory, with the whole store: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / MIB:,.0f} MiB"
-    )
+    peak_kib = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    print(f"  Memory with all attempts queued: {queued_bytes / MIB:,.0f} MiB")
+    print(f"  Peak memory, with the whole simulated store: {peak_kib / 1024:,.0f} MiB")
     return cpu_s
 
 

@@ -45,7 +45,7 @@ class SchedulerLink(Protocol):
     def snapshots_saved(self, record: Try) -> None:
         """Never fails: what no scheduler hears of is graded from the commit."""
 
-    def spent(self, record: Try) -> float: ...
+    def grant(self, record: Try, needed_usd: float) -> float: ...
     def validate(self, request: GradingRequest) -> str | None: ...
 
 
@@ -76,7 +76,7 @@ class Worker:
         self._changing = threading.Lock()
         self._writing = threading.Lock()
         self._messenger = ThreadPoolExecutor(1)
-        self._told_usd, self._granted_usd = -1.0, 0.0
+        self._told_usd = self._granted_usd = 0.0
         self._is_unanswered = False  # whether the latest validation never reached a grader
         self._awaits_grant = False
 
@@ -109,8 +109,6 @@ class Worker:
                 f"A worker cannot see --out {settings.out}; use a bucket or a shared file system."
             )
         self._folder.tries.update(self._current())  # a node that cannot write must not find out a day later
-        if configuration.model:
-            self._on_spend(Spend())  # for a first grant, while the controller is known to be there
         folder = self._folder.input_folder(configuration.agent_sha256, "agent")
         agent = Agent(**self._assignment.agent_settings, folder=folder)
         competition = self._folder.competition(reference.id, reference.record)
@@ -218,18 +216,20 @@ class Worker:
 
     def _tell_spend(self) -> None:
         """The answer raises the grant before it runs out, so that calls seldom wait for it."""
-        if (record := self._current()).charged_usd > self._told_usd and record.status is None:
+        if (spent_usd := self._record.charged_usd) > self._told_usd and self._record.status is None:
             with contextlib.suppress(InfraFault):
-                self._granted_usd = max(self._scheduler.spent(record), self._granted_usd)
-                self._told_usd = record.charged_usd
+                self._ask_for(spent_usd)
+                self._told_usd = spent_usd
 
-    def _allowance(self, spent_usd: float) -> float:
-        if self._granted_usd - spent_usd < MIN_GRANT_USD / 2:
-            record = self._current()
-            record.charged_usd, self._awaits_grant = spent_usd, True
-            self._granted_usd = max(self._scheduler.spent(record), self._granted_usd)
+    def _allowance(self, needed_usd: float) -> float:
+        if self._granted_usd - needed_usd < MIN_GRANT_USD / 2:
+            self._awaits_grant = True
+            self._ask_for(needed_usd)
             self._awaits_grant = False
         return self._granted_usd
+
+    def _ask_for(self, needed_usd: float) -> None:
+        self._granted_usd = max(self._scheduler.grant(self._current(), needed_usd), self._granted_usd)
 
     def _on_snapshot(self, snapshot: Snapshot) -> None:
         saved = SavedSnapshot(

@@ -92,7 +92,7 @@ def regrade(
 ) -> Sweep:
     """Start scoring a sweep's stored submissions again. The earlier rows are kept under `history/`.
 
-    `competitions` are folders of your own, with mended graders.
+    `competitions` are folders of your own, with fixed graders.
     """
     from mlebench_ray.launch.regrade import start_regrade
 

@@ -47,7 +47,7 @@ def run_attempt(
     Whatever the agent does gives an `Outcome`; a failure of ours raises `InfraFault`. `validate` gives
     None or the reason why a file is invalid. It and `on_snapshot` are called from other threads, and so
     is `on_spend`, which hears the totals after each model call and must not block. Under a sweep's cap,
-    `allowance` takes the dollars spent and gives the try's total grant; it may block.
+    `allowance` takes the dollars needed and gives the try's total grant; it may block.
     """
     restore_priority()
     try:

@@ -96,7 +96,7 @@ class Grader:
         except Exception as error:
             raise GraderFault(
                 f"The grader of {self.competition.id} failed with {one_line(repr(error))[:200]}; "
-                "this is no verdict on the submission, so grade it again once the cause is mended."
+                "this is no verdict on the submission, so grade it again once the cause is fixed."
             ) from error
 
 

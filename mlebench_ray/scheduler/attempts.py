@@ -33,7 +33,7 @@ class Phase(enum.StrEnum):
     GRADING = "grading"
     DONE = "done"  # its row is a result
     GAVE_UP = "gave_up"  # its row is `infra_failed` or `cancelled`
-    DROPPED = "dropped"  # the sweep stopped, and wrote no row for it
+    DROPPED = "dropped"  # this launch writes no row for it
 
 
 TRANSITIONS = {

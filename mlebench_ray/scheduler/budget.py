@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from mlebench_ray.results.tries import Try
 from mlebench_ray.scheduler.ports import SweepStore
 
-SHARE_GRANTED_AHEAD = 0.1  # of what is left of the cap, to all slots together
+SHARE_GRANTED_AHEAD = 0.1  # of what a try needs, and at most of its slot's part of what is left
 MIN_GRANT_USD = 0.001
 CAP_REACHED = "The sweep's cap on model calls was reached."
 
@@ -18,13 +18,14 @@ CAP_REACHED = "The sweep's cap on model calls was reached."
 @dataclass(slots=True)
 class _Account:
     charged_usd: float = 0
-    granted_usd: float = 0  # 0 once the try has given its final figure
+    granted_usd: float = 0
     stored_usd: float = 0  # the part of the grant that a later scheduler will know of
     is_running: bool = False
+    is_final: bool = False
 
     @property
     def reserved_usd(self) -> float:
-        return max(self.charged_usd, self.granted_usd)
+        return self.charged_usd if self.is_final else max(self.charged_usd, self.granted_usd)
 
 
 class Budget:
@@ -55,14 +56,16 @@ class Budget:
         self._update(record, is_running=True)
 
     def note_end(self, record: Try) -> None:
-        self._update(record, granted_usd=0 if record.is_final else None, is_running=False)
+        self._update(record, is_running=False)
 
-    async def top_up(self, record: Try, slots: int) -> float:
-        """How much the try may spend in all, now that it has reported this."""
+    async def top_up(self, record: Try, needed_usd: float, slots: int) -> float:
+        """How much the try may spend in all. It is less than it needs only near the cap."""
+        if not self._has_cap:  # the slot is of an earlier launch, which had one
+            return self._cap_usd
         account = self._update(record)
-        step_usd = max(self.free_usd * SHARE_GRANTED_AHEAD / max(slots, 1), MIN_GRANT_USD)
-        if account.granted_usd - account.charged_usd < step_usd / 2:
-            wanted_usd = min(account.charged_usd + step_usd, self._per_attempt_usd or self._cap_usd)
+        ahead_usd = max(SHARE_GRANTED_AHEAD * min(needed_usd, self.free_usd / max(slots, 1)), MIN_GRANT_USD)
+        if account.granted_usd - needed_usd < ahead_usd / 2 and not account.is_final:
+            wanted_usd = min(needed_usd + ahead_usd, self._per_attempt_usd or self._cap_usd)
             granted_usd = min(wanted_usd, account.reserved_usd + self.free_usd)
             self._update(record, granted_usd=max(granted_usd, account.granted_usd))
         if (granted_usd := account.granted_usd) > account.stored_usd:
@@ -93,6 +96,7 @@ class Budget:
         self._add_to_totals(account, -1)
         account.charged_usd = max(account.charged_usd, record.charged_usd)  # news may come late or twice
         account.granted_usd = account.granted_usd if granted_usd is None else granted_usd
+        account.is_final |= record.is_final
         account.is_running = account.is_running if is_running is None else is_running
         self._add_to_totals(account, 1)
         return account

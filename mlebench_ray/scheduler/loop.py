@@ -66,7 +66,7 @@ class Scheduler:
                 self._tick()
             for watcher in watchers:
                 watcher.cancel()
-        return self.progress(self._ending or "finished")
+        return self.progress(self._ending or ("failed" if self._error else "finished"))
 
     def progress(self, state: State = "running") -> Progress:
         on_demand = "an on-demand node, after losing a spot node"
@@ -113,10 +113,10 @@ class Scheduler:
         if state := self._running(record):
             self._spawn(self._recorder.record_snapshots(state.attempt, record))
 
-    async def spent(self, record: Try) -> float:
+    async def grant(self, record: Try, needed_usd: float) -> float:
         """How much of the sweep's cap the try may spend in all."""
         self._changed.set()
-        return await self._budget.top_up(record, len(self._fleet.slots))
+        return await self._budget.top_up(record, needed_usd, len(self._fleet.slots))
 
     def _running(self, record: Try) -> AttemptState | None:
         """None if news of this try comes late, or from a slot that is no longer ours."""
@@ -130,7 +130,7 @@ class Scheduler:
         orphans = dict.fromkeys(await self._slots.existing())
         self._attempts.statuses.update(await self._source.recover(self._store, self._launch))
         await self._budget.recover()
-        for work in self._source.take():
+        for work in self._source.take(len(self._attempts.open)):
             self._admit(work, orphans)
         if self._ending:
             self._stop(self._ending, self._error, self._is_cancelling)
@@ -175,7 +175,7 @@ class Scheduler:
             self._changed.set()
 
     def _tick(self) -> None:
-        for work in () if self._ending else self._source.take():
+        for work in () if self._ending else self._source.take(len(self._attempts.open)):
             self._admit(work, {})
         self._hold_to_cap()
         if not self._ending and self._fleet.all_nodes_keep_failing(self._attempts.queue.demand()):
@@ -374,9 +374,9 @@ class Scheduler:
     async def _regrade(self, state: AttemptState, committed: Try) -> None:
         try:
             row = await self._recorder.regrade(state.attempt, committed)
-        except GraderFault as fault:  # the earlier row stands
-            self._attempts.drop(state)
-            return self._stop("failed", f"{state.attempt.id} was not graded again: {fault}")
+        except GraderFault as fault:  # its earlier grade stands, and one bad file holds up no other
+            self._error = self._error or f"{state.attempt.id} was not graded again: {fault}"
+            return self._attempts.drop(state)
         await self._store.mark_regraded(self._launch, state.attempt.id)
         return self._end(state, row)
 

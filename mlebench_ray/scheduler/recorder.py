@@ -56,10 +56,9 @@ class Recorder:
                 await self._store.write_snapshot_rows(attempt.id, graded, archive=False)
 
     async def regrade(self, attempt: Attempt, committed: Try) -> AttemptRow:
-        """Raises `GraderFault`, with nothing written, if any of its files cannot be graded."""
-        row = await self._graded_row(attempt, committed)
+        """Raises `GraderFault`, with the earlier row or snapshots left as they were."""
+        await self._store.write_row(row := await self._graded_row(attempt, committed))
         snapshots = [await self._graded_snapshot(attempt, committed, each) for each in committed.snapshots]
-        await self._store.write_row(row)
         if snapshots != await self._store.snapshot_rows(attempt.id):
             await self._store.write_snapshot_rows(attempt.id, snapshots, archive=True)
         return row

@@ -27,7 +27,7 @@ class Source(Protocol):
     async def recover(self, store: SweepStore, launch: str) -> Counter[str]:
         """Finds what is left to do. Returns the statuses of the attempts that are finished already."""
 
-    def take(self) -> list[Work]:
+    def take(self, under_way: int) -> list[Work]:
         """What should begin now. Once that is nothing and all earlier work has ended, so has the sweep."""
 
     def on_row(self, row: AttemptRow) -> None: ...
@@ -52,7 +52,7 @@ class PlannedSweep:
         ]
         return left.finished
 
-    def take(self) -> list[Work]:
+    def take(self, under_way: int) -> list[Work]:
         work, self._work = self._work, []
         return work
 
@@ -67,7 +67,6 @@ class Regrade:
         self._manifest = manifest
         self.total = 0
         self._work: deque[Work] = deque()
-        self._under_way = 0
 
     async def recover(self, store: SweepStore, launch: str) -> Counter[str]:
         attempts, done = list(self._manifest.attempts()), await store.regraded(launch)
@@ -79,10 +78,8 @@ class Regrade:
         self._work.extend(each for each in work if each.attempt.id not in done)
         return Counter(str(commit.status) for commit in commits if commit and commit.attempt_id in done)
 
-    def take(self) -> list[Work]:
-        work = [self._work.popleft() for _ in range(min(len(self._work), REGRADES_AT_ONCE - self._under_way))]
-        self._under_way += len(work)
-        return work
+    def take(self, under_way: int) -> list[Work]:
+        return [self._work.popleft() for _ in range(min(len(self._work), REGRADES_AT_ONCE - under_way))]
 
     def on_row(self, row: AttemptRow) -> None:
-        self._under_way -= 1
+        """What is left does not depend on results."""

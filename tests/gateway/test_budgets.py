@@ -90,10 +90,11 @@ def test_calls_under_way_count_towards_the_grant():
         assert b.ask() == "Hello."
         hold.set()
         list(under_way)
-    assert asked == pytest.approx([0, 0.2])
+    assert asked == pytest.approx([0, 0.4])
 
 
-def test_far_from_the_limit_calls_go_side_by_side():
+@pytest.mark.parametrize("limit", [{"max_cost_usd": 100}, {"allowance": lambda needed: needed + 0.001}])
+def test_far_from_the_limit_calls_go_side_by_side(limit):
     together = threading.Barrier(4, timeout=30)
 
     def script(call):
@@ -101,7 +102,7 @@ def test_far_from_the_limit_calls_go_side_by_side():
             together.wait()
         return "Hello."
 
-    with bench(script, max_cost_usd=100) as b, ThreadPoolExecutor(4) as threads:
+    with bench(script, **limit) as b, ThreadPoolExecutor(4) as threads:
         b.ask()
         assert list(threads.map(lambda _: b.ask(), range(4))) == ["Hello."] * 4
     assert b.spend.cost_usd == pytest.approx(1)

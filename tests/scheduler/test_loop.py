@@ -5,6 +5,7 @@ import asyncio
 from mlebench_ray.scheduler.grading_pool import MAX_FALLBACK_GRADERS
 from mlebench_ray.scheduler.sources import REGRADES_AT_ONCE
 from tests.scheduler.simulation.clock import run_simulated
+from tests.scheduler.simulation.faults import replace_node
 from tests.scheduler.simulation.world import Scenario, World
 
 
@@ -56,13 +57,13 @@ async def test_cancel_stops_a_regrade(world):
 
 
 @in_world(seeds=60)
-async def test_a_regrade_stops_at_a_file_that_cannot_be_graded_and_the_earlier_rows_stand(world):
+async def test_a_regrade_goes_past_files_that_cannot_be_graded_and_then_fails(world):
     launch = await start_regrade(world)
-    world.controller.graders.failing_until = float("inf")
+    world.controller.graders.failing_until = world.loop.time() + 30
     progress = await launch
     assert (progress.state, "was not graded again" in progress.error) == ("failed", True)
     assert len(world.folder.rows) == 60
-    assert progress.ended < 10
+    assert 40 < progress.ended < 60
     assert not [row for row in world.folder.rows.values() if row.status == "infra_failed"]
 
 
@@ -103,6 +104,28 @@ async def test_the_cap_holds_with_no_controller_and_the_next_one_knows_what_was_
     assert 0 < world.checks.spent_usd < 5
     assert "--max-sweep-cost" in (await world.launch()).error
     assert 4.5 < world.checks.spent_usd <= 5 + 1e-9
+
+
+@in_world(nodes=((4, False),), seeds=4, steps=50, attempt_s=3600, call_usd=0.1, max_sweep_cost_usd=5)
+async def test_a_resume_without_the_cap_lets_the_tries_that_it_adopts_go_on(world):
+    launch = world.spawn(world.launch())
+    await until_running(world, 4)
+    world.kill_controller()
+    await launch
+    world.cap_usd = None
+    assert (await world.launch()).state == "finished"
+    assert [row.tries for row in world.folder.rows.values()] == [1] * 4
+
+
+@in_world(nodes=((4, False),), seeds=40, steps=20, attempt_s=1000, call_usd=1, max_sweep_cost_usd=500)
+async def test_lost_tries_take_little_more_of_the_cap_than_they_spent(world):
+    launch = world.spawn(world.launch())
+    for _ in range(10):
+        await asyncio.sleep(100)
+        await until_running(world, 4)
+        await replace_node(world, *world.cluster.machines.values())
+    assert (await launch).state == "finished"
+    assert world.checks.spent_usd > 400
 
 
 @in_world(nodes=((4, False),), seeds=12, steps=10, call_usd=1, max_cost_usd=2, max_sweep_cost_usd=24)

@@ -1,5 +1,6 @@
 """The scheduler's rules, each by itself."""
 
+import asyncio
 import errno
 from datetime import UTC, datetime
 
@@ -148,6 +149,13 @@ def test_the_budget_counts_every_try_once_whatever_order_the_news_comes_in():
     assert (budget.free_usd, budget.is_spent) == (5, False)
     budget.note_end(charged("b", 6))
     assert (budget.free_usd, budget.is_spent) == (0, True)
+
+
+def test_a_request_that_comes_after_its_try_has_ended_is_granted_nothing():
+    budget = Budget(None, 10, None)
+    budget.note_end(charged("a", 3).model_copy(update={"status": "completed"}))
+    assert asyncio.run(budget.top_up(charged("a", 2), needed_usd=5, slots=1)) == 0
+    assert budget.free_usd == 7
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,7 @@ def test_a_seed_replays_exactly_also_in_a_process_that_orders_sets_otherwise(pyt
     assert len({str(trace) for trace in traces}) == len(traces)
 
 
-async def whole_remainder(self, record, slots):
+async def whole_remainder(self, record, needed_usd, slots):
     return record.charged_usd + self.free_usd
 
 

@@ -163,10 +163,10 @@ def sweep(
 @app.command("regrade")
 def regrade(
     out: options.SweepFolder,
-    mended: Annotated[
+    fixed: Annotated[
         list[str] | None,
         typer.Option(
-            "-c", "--competition", metavar="FOLDER", help="Your own, with a mended grader. Repeatable."
+            "-c", "--competition", metavar="FOLDER", help="Your own, with a fixed grader. Repeatable."
         ),
     ] = None,
     data_dir: options.DataDir = None,
@@ -178,14 +178,14 @@ def regrade(
     if cluster is not None:
         from mlebench_ray.cli import remote
 
-        if mended:
+        if fixed:
             raise UsageError("-c does not travel with --cluster; run this on the head, or without a cluster.")
         flags = {"--data-dir": data_dir, "--address": address, "--json": as_json}
         raise typer.Exit(remote.on_sweep(cluster, "regrade", [out], flags))
 
     from mlebench_ray.launch.regrade import start_regrade
 
-    _see_to_end(start_regrade(out, data_dir, address, mended or ()), as_json)
+    _see_to_end(start_regrade(out, data_dir, address, fixed or ()), as_json)
 
 
 def _see_to_end(started: "Started", as_json: bool) -> None:

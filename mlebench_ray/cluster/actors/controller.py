@@ -61,8 +61,8 @@ class Controller:
     async def snapshots_saved(self, record: Try) -> None:
         (await self._recovered()).snapshots_saved(record)
 
-    async def spent(self, record: Try) -> float:
-        return await (await self._recovered()).spent(record)
+    async def grant(self, record: Try, needed_usd: float) -> float:
+        return await (await self._recovered()).grant(record, needed_usd)
 
     async def _recovered(self) -> Scheduler:
         await self._is_recovered.wait()

@@ -129,8 +129,8 @@ class _Link:
             if controller := find_controller(self._out):
                 controller.snapshots_saved.remote(record)
 
-    def spent(self, record: Try) -> float:
-        return self._ask(lambda controller: controller.spent.remote(record), GRANT_TIMEOUT_S)
+    def grant(self, record: Try, needed_usd: float) -> float:
+        return self._ask(lambda controller: controller.grant.remote(record, needed_usd), GRANT_TIMEOUT_S)
 
     def validate(self, request: GradingRequest) -> str | None:
         return self._ask(lambda controller: controller.validate.remote(request), fault=GraderFault)

@@ -58,7 +58,7 @@ class KaggleNotebooks:
                 notebooks.append(notebook)
             except MlebenchError as error:
                 gaps.append(str(error))
-        # If Kaggle withholds them all, the account is the likelier cause, and that can be mended.
+        # If Kaggle withholds them all, the account is the likelier cause, and that can be fixed.
         for notebook in empty if any(each.cells for each in notebooks) else ():
             _keep(cache, notebook)
         lack = f"Kaggle gave no Python notebook of the {len(references)} listed; give --corpus."

@@ -133,18 +133,23 @@ def test_a_slot_without_a_controller_saves_its_attempt_and_exits(cluster, cli, t
 def test_the_sweeps_cap_holds_without_a_controller(cluster, cli, tmp_path, out):
     import ray
 
-    spender = agent(tmp_path, "spender", SUBMIT, AWAIT_GATE, f"while timeout 10 {CALL}", "do :; done")
+    spender = agent(
+        tmp_path, "spender", SUBMIT, CALL, AWAIT_GATE, f"while timeout 10 {CALL}", "do :; done", "echo stuck"
+    )
     arguments = sweep_arguments([spender], prepared(tmp_path / "data", WINE), out, *A_DOLLAR_A_CALL)
     with Provider([Reply("Hello.", input_tokens=100, output_tokens=20)]) as provider:
         started = cli(
             *arguments, "--seeds", "2", "--max-sweep-cost", "4", "--detach", env=provider.environment
         )
         assert started.returncode == 0, started.stderr
-        until_running(out, 2)
+        running, sweep = until_running(out, 2), mlebench_ray.open(out)
+        until(lambda: len(provider.calls) == 2, "the first calls")
         ray.kill(ray.get_actor(controller_name(str(out))))
         open_gate(tmp_path / "data")
-        until(lambda: not cluster.actors("Slot"), "the slots to exit")
-        assert 2 <= len(provider.calls) <= 4
+        until(lambda: all("stuck" in sweep.logs(each.attempt_id).output for each in running), "calls to end")
+        assert len(provider.calls) <= 4
+    (out / "cancel").touch()
+    until(lambda: not cluster.actors("Slot"), "the slots to exit")
 
 
 def test_an_agent_that_submits_nothing_for_want_of_a_validator_is_tried_again(

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 
 from mlebench_ray.artifact_keys import SUBMISSION_KEY
 from mlebench_ray.results.rows import UNFINISHED
+from mlebench_ray.scheduler.budget import MIN_GRANT_USD
 from tests.scheduler.simulation.graders import score_of
 
 MOST_ROWS_AFTER_CANCEL = 4  # of a regrade, as the manual says
@@ -79,6 +80,11 @@ class Checks:
         self._require(not world.cluster.slots, f"Slots are left: {list(world.cluster.slots)}.")
         self._require(not world.controller.graders.alive, "Graders are left.")
         self._require(not progress.active and not progress.waiting, "Attempts are left in the progress.")
+        if "--max-sweep-cost" in (progress.error or ""):
+            # Each try may hold a tenth of what it spent, and its next call.
+            tries = sum(map(len, self.workers.values()))
+            most_usd = 1.1 * (self.spent_usd + tries * (world.scenario.call_usd + MIN_GRANT_USD))
+            self._require(world.cap_usd and most_usd >= world.cap_usd, "It stops far below its cap.")
         if progress.state == "finished":
             statuses = Counter(row.status for row in world.folder.rows.values())
             self._require(progress.statuses == statuses, f"It reports {progress.statuses}, not {statuses}.")

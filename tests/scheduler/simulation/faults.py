@@ -32,6 +32,7 @@ def _scenario(rng):
         max_cost_usd=rng.choice([None, 0.008]) if has_model else None,
         max_sweep_cost_usd=rng.choice([None, 0.01, 0.03, 0.2]) if has_model else None,
         max_concurrent=rng.choice([None, None, 1, 3]),
+        is_autoscaled=rng.random() < 0.3,
     )
 
 
@@ -50,7 +51,7 @@ async def _run(seed):
 
 
 async def _until_finished(world, pace_s):
-    """The user runs the same command until it has nothing left to do, raising the cap when it says so."""
+    """The user runs the same command until it has nothing left to do, and raises or drops the cap."""
     trouble = world.spawn(_make_trouble(world, pace_s))
     for _ in range(MOST_LAUNCHES):
         gradings, progress = world.gradings, await world.launch()
@@ -59,6 +60,8 @@ async def _until_finished(world, pace_s):
             return trouble.cancel()
         if progress and "--max-sweep-cost" in (progress.error or ""):
             world.cap_usd *= 2
+        if world.random.random() < 0.1:
+            world.cap_usd = None
         await asyncio.sleep(_duration(world))
     raise AssertionError("The sweep never finishes.")
 
@@ -87,7 +90,7 @@ def _some_machine(world):
     return world.random.choice([*world.cluster.machines.values(), None])
 
 
-async def _replace(world, machine):
+async def replace_node(world, machine):
     if machine.node.name in world.cluster.machines:
         world.cluster.lose_node(machine)
         await asyncio.sleep(_duration(world))
@@ -101,7 +104,7 @@ async def kill_slot(world):
 
 async def lose_node(world):
     if machine := _some_machine(world):
-        await _replace(world, machine)
+        await replace_node(world, machine)
 
 
 async def cut_off_node(world):
@@ -110,7 +113,7 @@ async def cut_off_node(world):
         world.cluster.set_cut_off(machine, True)
         await asyncio.sleep(duration_s := _duration(world))
         if duration_s > 300 or world.random.random() < 0.5:
-            await _replace(world, machine)
+            await replace_node(world, machine)
         else:
             world.cluster.set_cut_off(machine, False)
 

@@ -13,6 +13,7 @@ from mlebench_ray.scheduler.retries import classify
 AGENT_STATUSES = ["completed", "completed", "agent_error", "timeout", "out_of_memory"]
 CACHED_COMPETITIONS = 2
 LINK_TIMEOUT_S = 60
+GRANT_TIMEOUT_S = 300
 ROUNDING_USD = 1e-9
 
 
@@ -107,14 +108,24 @@ class Worker:
         )
         while record.charged_usd + ROUNDING_USD < wanted_usd:
             if self._slot.cap_usd and record.charged_usd >= self._granted_usd:
-                self._granted_usd = await self._ask(lambda scheduler: scheduler.spent(record.model_copy()))
+                await self._ask_for(record.model_copy(), wanted_usd)
                 if record.charged_usd >= self._granted_usd:
                     record.reason = CAP_REACHED
                     return "cancelled"
             total_usd = min(wanted_usd, self._granted_usd) if self._slot.cap_usd else wanted_usd
             self._world.checks.spending(total_usd - record.charged_usd)
             record.charged_usd = record.cost_usd = total_usd
+        if self._slot.cap_usd:
+            self._world.spawn(self._ask_for(record.model_copy(), record.charged_usd))
         return "budget_exhausted" if record.charged_usd + ROUNDING_USD >= own_budget_usd else None
+
+    async def _ask_for(self, record, needed_usd):
+        try:
+            async with asyncio.timeout(GRANT_TIMEOUT_S):
+                granted_usd = await self._ask(lambda scheduler: scheduler.grant(record, needed_usd))
+        except TimeoutError as error:
+            raise InfraFault("The controller does not answer.") from error
+        self._granted_usd = max(self._granted_usd, granted_usd)
 
     async def _renew(self):
         record, folder = self.record.model_copy(), self._world.folder

@@ -9,6 +9,7 @@ from mlebench_ray.errors import InfraFault, StoreFault
 from mlebench_ray.plan.configuration import Configuration
 from mlebench_ray.results.manifest import CompetitionRecord, Manifest, PlannedConfiguration
 from mlebench_ray.scheduler.loop import Scheduler
+from mlebench_ray.scheduler.nodes import Node
 from mlebench_ray.scheduler.ports import Ports
 from mlebench_ray.scheduler.settings import Settings
 from mlebench_ray.scheduler.sources import PlannedSweep, Regrade
@@ -34,6 +35,7 @@ class Scenario:
     max_cost_usd: float | None = None
     max_sweep_cost_usd: float | None = None
     max_concurrent: int | None = None
+    is_autoscaled: bool = False
 
 
 class Controller:
@@ -49,9 +51,10 @@ class Controller:
             max_sweep_cost_usd=world.cap_usd,
         )
         source = (Regrade if world.is_regrading else PlannedSweep)(world.manifest)
+        launchable = [Node("type", {"CPU": 4}, count=3)] if scenario.is_autoscaled else []
         self.graders = Graders(world)
         ports = Ports(world.cluster, self.graders, world.cluster, StorePort(world), world.loop)
-        self.scheduler = Scheduler(launch, settings, world.manifest, source, [], ports)
+        self.scheduler = Scheduler(launch, settings, world.manifest, source, launchable, ports)
         self.task = asyncio.ensure_future(self.scheduler.run())
         self._calls = {}
 

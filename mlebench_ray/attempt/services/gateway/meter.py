@@ -24,7 +24,7 @@ MAX_TRANSCRIPT_BYTES = 2 * GIB  # past it, calls are listed without their texts
 MAX_LISTING_BYTES = 128 * MIB
 _ROUNDING = 1e-9  # dollars
 
-# From the dollars that a try has spent to its total grant out of the sweep's cap. It may block.
+# From the dollars that a try needs, calls under way included, to its grant of the sweep's cap. It may block.
 Allowance = Callable[[float], float]
 
 
@@ -46,7 +46,7 @@ class Meter:
         self._pricings = pricings
         self._allowance = allowance
         self._granted_usd = 0.0 if allowance else None
-        self._asked_at_usd: float | None = None
+        self._asked_for_usd: float | None = None
         self._asker = ThreadPoolExecutor(1)  # the loop's own would hold up a cancelled attempt's end
         self._on_spend = on_spend
         self._known = Spend()
@@ -171,11 +171,14 @@ class Meter:
     async def _renew_grant(self) -> None:
         if not self._allowance or self._is_closed or self.ending or self.fault:
             return
-        # The answer holds until more is spent, which may happen while it is awaited.
-        while self._asked_at_usd != self._usd and self._limit_reached(*self._projected()) == "cancelled":
-            self._asked_at_usd = spent = self._usd
+        # The answer holds until the need changes, which may happen while it is awaited.
+        while (
+            self._asked_for_usd != (need := self._projected())[1]
+            and self._limit_reached(*need) == "cancelled"
+        ):
+            self._asked_for_usd, spent = need[1], self._usd
             try:
-                self._granted_usd = await asyncio.wrap_future(self._asker.submit(self._allowance, spent))
+                self._granted_usd = await asyncio.wrap_future(self._asker.submit(self._allowance, need[1]))
             except Exception as error:  # the attempt raises it, where the agent would be blamed for a 500
                 self.fault = error
                 return
