@@ -9,6 +9,7 @@ from tests.scheduler.simulation.world import Scenario, World
 
 LONGEST_RUN_S = 3 * 24 * 3600
 MOST_LAUNCHES = 40
+SILENT_NODE_S = 300  # after which a node may be given up
 
 
 def simulate(seed):
@@ -111,8 +112,11 @@ async def cut_off_node(world):
     """Its slots go on and reach the store. It returns, or Ray gives it up."""
     if (machine := _some_machine(world)) and not machine.is_cut_off:
         world.cluster.set_cut_off(machine, True)
-        await asyncio.sleep(duration_s := _duration(world))
-        if duration_s > 300 or world.random.random() < 0.5:
+        is_too_long = (duration_s := _duration(world)) > SILENT_NODE_S
+        for worker in (slot.worker for slot in machine.slots if slot.worker and is_too_long):
+            worker.is_hit = True
+        await asyncio.sleep(duration_s)
+        if is_too_long or world.random.random() < 0.5:
             await replace_node(world, machine)
         else:
             world.cluster.set_cut_off(machine, False)
