@@ -363,7 +363,7 @@ class Scheduler:
         if was_waiting and self._ending == "cancelled":
             last.status, last.reason = "cancelled", None
         status: Status = "cancelled" if last.status == "cancelled" else "infra_failed"
-        reason = last.reason or "The sweep was cancelled."
+        reason = last.reason or (CAP_REACHED if self._budget.is_spent else "The sweep was cancelled.")
         return self._end(state, await self._recorder.record_unfinished(attempt, last, status, reason))
 
     async def _grade(self, state: AttemptState, committed: Try) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 
+from mlebench_ray.scheduler.budget import CAP_REACHED
 from mlebench_ray.scheduler.grading_pool import MAX_FALLBACK_GRADERS
 from mlebench_ray.scheduler.sources import REGRADES_AT_ONCE
 from tests.scheduler.simulation.clock import run_simulated
@@ -104,6 +105,13 @@ async def test_the_cap_holds_with_no_controller_and_the_next_one_knows_what_was_
     assert 0 < world.checks.spent_usd < 5
     assert "--max-sweep-cost" in (await world.launch()).error
     assert 4.5 < world.checks.spent_usd <= 5 + 1e-9
+
+
+@in_world(nodes=((4, False),), seeds=4, steps=50, call_usd=0.1, max_sweep_cost_usd=1)
+async def test_rows_name_the_cap_also_after_a_resume_that_does_not_raise_it(world):
+    for _ in range(2):
+        assert (await world.launch()).state == "failed"
+        assert [row.reason for row in world.folder.rows.values()] == [CAP_REACHED] * 4
 
 
 @in_world(nodes=((4, False),), seeds=4, steps=50, attempt_s=3600, call_usd=0.1, max_sweep_cost_usd=5)

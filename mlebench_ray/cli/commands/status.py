@@ -83,7 +83,7 @@ def logs(
 
 @app.command("cancel")
 def cancel(out: options.SweepFolder, cluster: options.Cluster = None, as_json: options.Json = False) -> None:
-    """Stop a sweep. Finished attempts are kept, and the same `sweep` command resumes it."""
+    """Stop a sweep. Finished attempts are kept, and the same `sweep` or `regrade` command finishes it."""
     if cluster is not None:
         _run_on_head(cluster, "cancel", [out], {"--json": as_json})
 
@@ -96,9 +96,7 @@ def cancel(out: options.SweepFolder, cluster: options.Cluster = None, as_json: o
     if as_json:
         print_json({"out": folder.store.url, "was_running": was_running})
     else:
-        say(
-            "Cancelled. The same `sweep` command resumes it." if was_running else "This sweep is not running."
-        )
+        say("Cancelled. Run the same command to finish it." if was_running else "This sweep is not running.")
 
 
 def _run_on_head(cluster: Path, command: str, operands: list[str], flags: dict[str, Any]) -> NoReturn:

@@ -138,7 +138,7 @@ class World:
             self.spawn(self.cluster.watch())
 
     async def _run_controller(self, launch):
-        self.log("controller", launch, self.is_regrading)
+        self.log("controller", launch, "regrade" if self.is_regrading else "sweep")
         self.checks.controller_started()
         self.controller = controller = Controller(self, launch)
         await asyncio.wait([controller.task])
