@@ -36,6 +36,7 @@ class Connection:
         """An embedded Ray ends with this; a connection that was open before stays so."""
         if not self.was_open:
             sys.modules["ray"].shutdown()
+            private_api.print_cluster_messages(True)
 
 
 def cluster_address(address: str | None) -> str | None:
@@ -82,6 +83,7 @@ def connect(address: str | None) -> Connection:
         return Connection(is_embedded, was_open=True)
     found = cluster_address(address)
     options: dict[str, Any] = {"namespace": NAMESPACE, "log_to_driver": False, "logging_level": logging.ERROR}
+    private_api.print_cluster_messages(False)
     try:
         if found is None:
             _start_embedded(options)

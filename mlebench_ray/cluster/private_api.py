@@ -27,6 +27,13 @@ def stay_on_loopback() -> None:
     ray_constants.ENABLE_RAY_CLUSTER = False
 
 
+def print_cluster_messages(is_wanted: bool) -> None:
+    """Whatever `log_to_driver` says, Ray reports a lost node on standard output, where our JSON goes."""
+    from ray._private import worker
+
+    worker._worker_logs_enabled = is_wanted
+
+
 def skip_cloud_detection(home: Path) -> None:
     """Without this file in its `HOME`, Ray asks the clouds' metadata addresses where it runs."""
     (home / "ray_bootstrap_config.yaml").write_text("{}")

@@ -1,6 +1,8 @@
 """Whatever dies when, a sweep on several nodes ends with exactly one correct row for each attempt."""
 
 import contextlib
+import json
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import psutil
 import pytest
@@ -49,6 +51,17 @@ def test_a_removed_node_costs_a_try_and_its_gpu_hours_are_reported(cluster, star
     assert (row["tries"], row["node_id"]) == (2, replacement)
     assert SweepFolder(out).tries.read(row["attempt_id"], 1).fault == "lost_node"
     assert mlebench_ray.open(out).status().lost_gpu_hours == row["lost_seconds"] / 3600 > 0
+
+
+def test_what_ray_says_of_a_lost_node_stays_out_of_the_json(cluster, cli):
+    from ray._private.utils import publish_error_to_driver
+    from ray._private.worker import global_worker
+
+    with ThreadPoolExecutor(1) as thread:
+        doctor = thread.submit(cli, "doctor", "--json")
+        while not wait([doctor], timeout=0.1).done:
+            publish_error_to_driver("node_removed", "A node is dead.", global_worker.gcs_client)
+    assert json.loads(doctor.result().stdout)["findings"]
 
 
 def test_a_node_that_has_just_vanished_does_not_stop_a_launch(cluster, start, finish):
@@ -148,8 +161,10 @@ def test_the_sweeps_cap_holds_without_a_controller(cluster, cli, tmp_path, out):
         open_gate(tmp_path / "data")
         until(lambda: all("stuck" in sweep.logs(each.attempt_id).output for each in running), "calls to end")
         assert len(provider.calls) <= 4
-    (out / "cancel").touch()
-    until(lambda: not cluster.actors("Slot"), "the slots to exit")
+        assert (
+            cli(*arguments, "--seeds", "2", "--max-sweep-cost", "20", env=provider.environment).returncode
+            == 0
+        )
 
 
 def test_an_agent_that_submits_nothing_for_want_of_a_validator_is_tried_again(
