@@ -155,9 +155,9 @@ def compare(data_dir: Path, competitions: list[str], is_shuffled: bool) -> None:
     for name in competitions:
         submission = workload(data_dir / name, ROWS[name])
         submission = shuffled(submission) if is_shuffled else submission
-        yardstick, ours, floor = (measure(each, submission) for each in ("pyarrow", "grade", "pandas"))
-        ratios.append([ours[clock] / yardstick[clock] for clock in ("wall", "cpu")])
-        times = f"{yardstick['wall']:7.3f}s {ours['wall']:7.3f}s {ratios[-1][0]:6.2f} {ratios[-1][1]:6.2f}"
+        baseline, ours, floor = (measure(each, submission) for each in ("pyarrow", "grade", "pandas"))
+        ratios.append([ours[clock] / baseline[clock] for clock in ("wall", "cpu")])
+        times = f"{baseline['wall']:7.3f}s {ours['wall']:7.3f}s {ratios[-1][0]:6.2f} {ratios[-1][1]:6.2f}"
         print(f"{name:46} {times} {ours['peak']:10.0f} {floor['peak']:11.0f}", flush=True)
     wall, cpu = map(statistics.geometric_mean, zip(*ratios, strict=True))
     print(f"{'geometric mean':64} {wall:6.2f} {cpu:6.2f}")

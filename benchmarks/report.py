@@ -4,7 +4,7 @@
 
 `full` is 5 agents and 16 seeds with 24 snapshots each, reported as HTML without logs. `rows` is 20,025
 attempts, reported as text. The first report finds no index and opens every file, as it would on a
-copied folder; a sweep leaves an index behind. The yardstick is a process that only reads the indexed tables.
+copied folder; a sweep leaves an index behind. The baseline is a process that only reads the indexed tables.
 """
 
 import argparse
@@ -29,7 +29,7 @@ SWEEPS = {"full": (5, 16, 24), "rows": (3, 89, 0)}  # agents, seeds, snapshots
 TEAMS = 2000
 DAY_S = 86400
 ROUNDS = 3
-YARDSTICK = "import glob, sys, pandas; [*map(pandas.read_parquet, glob.glob(sys.argv[1] + '/index/*'))]"
+BASELINE = "import glob, sys, pandas; [*map(pandas.read_parquet, glob.glob(sys.argv[1] + '/index/*'))]"
 
 
 def write_sweep(out: Path, agents: int, seeds: int, snapshots: int) -> None:
@@ -120,9 +120,9 @@ def measure(out: Path, name: str) -> None:
         write_sweep(out, *SWEEPS[name])
         times["no index"] = timed(*command)
     times["report"] = min(timed(*command) for _ in range(ROUNDS))
-    times["yardstick"] = min(timed("-c", YARDSTICK, out) for _ in range(ROUNDS))
+    times["baseline"] = min(timed("-c", BASELINE, out) for _ in range(ROUNDS))
     for label, (wall, cpu) in times.items():
-        print(f"{name:5}{label:10}{wall:6.1f} s{cpu:6.1f} s of CPU{wall / times['yardstick'][0]:6.1f} x")
+        print(f"{name:5}{label:10}{wall:6.1f} s{cpu:6.1f} s of CPU{wall / times['baseline'][0]:6.1f} x")
     if page.exists():
         print(f"{name:5}{'page':10}{page.stat().st_size / 1e6:6.1f} MB")
 

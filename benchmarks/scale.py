@@ -34,7 +34,7 @@ from tests.sweeps.helpers import (
 ROUNDS = 9
 
 
-def yardstick_s() -> float:
+def baseline_s() -> float:
     """The CPU time of fixed work, since a shared machine's own speed drifts."""
     began = time.thread_time()
     sum(number * number for number in range(100_000))
@@ -45,14 +45,14 @@ def run_many(cluster: TestCluster, arguments: list[object], out: str, attempts: 
     timed(*COMMAND, *arguments, "--seeds", attempts // 2, "--detach")
     controller = psutil.Process(until(lambda: cluster.actors("Controller"))[0]["Pid"])
     memory: dict[int, list[int]] = {tenth: [] for tenth in range(10)}
-    yardsticks: dict[int, list[float]] = {tenth: [] for tenth in range(10)}
+    baselines: dict[int, list[float]] = {tenth: [] for tenth in range(10)}
     cpu_s = 0.0
     while (progress := read_progress(SweepFolder(out).store)).ended < attempts:
         if progress.state != "running":
             raise SystemExit(progress.error)
         if progress.ended:
             memory[progress.ended * 10 // attempts].append(controller.memory_info().rss)
-            yardsticks[progress.ended * 10 // attempts].append(yardstick_s())
+            baselines[progress.ended * 10 // attempts].append(baseline_s())
         cpu_s = sum(controller.cpu_times()[:2])
         time.sleep(0.5)
     mlebench_ray.open(out).wait()
@@ -65,9 +65,9 @@ def run_many(cluster: TestCluster, arguments: list[object], out: str, attempts: 
     before, after = (statistics.median(memory[index]) / MIB for index in (0, 9))
     print(f"{attempts:,} attempts: {attempts / (starts[-1] - starts[0]).total_seconds():.1f} a second")
     print(f"Last tenth against first: time {last / first:.2f}, controller's memory {after / before:.2f}")
-    work = [span / statistics.mean(yardsticks[index] or [math.nan]) for index, span in enumerate(spans)]
+    work = [span / statistics.mean(baselines[index] or [math.nan]) for index, span in enumerate(spans)]
     print(f"Seconds for each tenth: {' '.join(f'{span:.1f}' for span in spans)}")
-    print(f"In yardsticks, against the first: {' '.join(f'{each / work[0]:.2f}' for each in work)}")
+    print(f"In baselines, against the first: {' '.join(f'{each / work[0]:.2f}' for each in work)}")
     print(f"Controller: {after:.0f} MiB at the end, {cpu_s / attempts * 1000:.0f} ms of CPU for each attempt")
 
 

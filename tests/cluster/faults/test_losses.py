@@ -3,6 +3,7 @@
 import contextlib
 import json
 from concurrent.futures import ThreadPoolExecutor, wait
+from functools import partial
 
 import psutil
 import pytest
@@ -159,7 +160,8 @@ def test_the_sweeps_cap_holds_without_a_controller(cluster, cli, tmp_path, out):
         until(lambda: len(provider.calls) == 2, "the first calls")
         ray.kill(ray.get_actor(controller_name(str(out))))
         open_gate(tmp_path / "data")
-        until(lambda: all("stuck" in sweep.logs(each.attempt_id).output for each in running), "calls to end")
+        logs = [partial(sweep.logs, each.attempt_id) for each in running]
+        until(lambda: len(provider.calls) > 4 or all("stuck" in log().output for log in logs), "calls to end")
         assert len(provider.calls) <= 4
         assert (
             cli(*arguments, "--seeds", "2", "--max-sweep-cost", "20", env=provider.environment).returncode
