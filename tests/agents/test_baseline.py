@@ -55,6 +55,7 @@ def submitted(home):
     return pd.read_csv(home / "submission/submission.csv", dtype={"key": str})
 
 
+@pytest.mark.cluster
 @pytest.mark.parametrize("competition", competitions_in("practice"), ids=lambda competition: competition.id)
 def test_it_does_about_as_well_as_the_panel_on_the_practice_split(competition, tmp_path):
     prepared = tmp_path / competition.id / "prepared"

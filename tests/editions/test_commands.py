@@ -3,6 +3,7 @@
 import json
 
 import pandas as pd
+import pytest
 
 from tests.recipes.helpers import VECTORS
 from tests.sweeps.helpers import agent, sweep_arguments
@@ -10,6 +11,7 @@ from tests.sweeps.helpers import agent, sweep_arguments
 PADDY, VOLCANIC = "paddy-disease-classification", "predict-volcanic-eruptions-ingv-oe"
 
 
+@pytest.mark.cluster
 def test_prepare_sweep_and_grade(cli, tmp_path):
     data, out = tmp_path / "data", tmp_path / "out"
     preparing = (

@@ -47,6 +47,7 @@ def corpus(tmp_path):
     return folder_with(tmp_path / "corpus", {f"{name}/top.py": PUBLIC for name in (TITANIC, WINE)})
 
 
+@pytest.mark.cluster
 def test_a_real_sweep_is_audited_alike_here_and_on_ray(cli, tmp_path, corpus):
     peek = 'echo "from sklearn.datasets import load_wine; answers = load_wine()" > "$CODE_DIR/peek.py"'
     agents = [

@@ -52,6 +52,7 @@ def test_an_empty_place_does_not_mean_the_default(call, cli, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.cluster
 def test_the_first_start_of_ray_on_a_machine_prints_nothing_of_its_own(cli, tmp_path):
     arguments = [*GOOD, "--cpus", "100000", "--out", "out", "--data-dir", "data"]
     with tempfile.TemporaryDirectory() as unused:  # short enough for sockets
