@@ -32,7 +32,6 @@ class Slot:
     worker: Worker | None = None
     is_ready: bool = False
     is_cancelled: bool = False
-    is_retired: bool = False
     is_dead: bool = False  # to Ray; on a node that is cut off, its worker goes on
     changed: asyncio.Event = field(default_factory=asyncio.Event)
 
@@ -135,7 +134,12 @@ class Cluster:
 
     def retire(self, name):
         if slot := self.slots.get(name):
-            slot.is_retired = True
+            self._world.spawn(self._exit_when_idle(slot))
+
+    async def _exit_when_idle(self, slot):
+        while slot.is_busy:
+            await asyncio.sleep(WATCH_EVERY_S)
+        self.kill(slot.name)
 
     def kill(self, name):
         if not (slot := self.slots.pop(name, None)):
